@@ -1,6 +1,6 @@
 //! The variables that make a CLI bill an API key or a cloud provider, and not the subscription that it is logged in to.
 
-use crate::model::agent::{Agent, Cli, Runner};
+use crate::model::agents::{Agent, Cli, Runner};
 
 /// The API key variables that the CLI is known to prefer to its login, or to use when it has no login.
 pub fn billed_keys(agent: &Agent) -> &'static [&'static str] {

@@ -6,7 +6,7 @@ use regex::{Regex, RegexBuilder};
 
 use super::output::last_lines;
 use super::wordings::{CODE_NAMES, TEST_RESULTS, WORDINGS};
-use crate::model::attempt::Outcome;
+use crate::model::agents::Outcome;
 use crate::model::{Time, text};
 
 /// An error is reported last; anything earlier may be a file that the agent was reading.

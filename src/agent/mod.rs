@@ -29,7 +29,7 @@ pub use readable::{LineKind, Readable};
 pub use repeats::Streak;
 pub use transcript::Transcript;
 
-use crate::model::agent::{Agent, Billing, Runner};
+use crate::model::agents::{Agent, Billing, Runner};
 
 pub struct Request<'a> {
     pub agent: &'a Agent,

@@ -7,7 +7,7 @@ use super::classify::{self, Failure};
 use super::output::Exit;
 use super::reader::Reader;
 use super::run_state::{RunState, Verdict, anthropic_tokens, dollars, json_object};
-use crate::model::attempt::Outcome;
+use crate::model::agents::Outcome;
 use crate::model::command::{CommandLine, Stream};
 use crate::model::text;
 

@@ -1,7 +1,7 @@
 //! A preset's log as a person would read it: what the model said, the tools that it called, and what they gave back.
 
 use super::Transcript;
-use crate::model::agent::{Activity, Agent, Cli, Runner};
+use crate::model::agents::{Activity, Agent, Cli, Runner};
 use crate::model::command::Stream;
 use crate::model::{Time, text};
 

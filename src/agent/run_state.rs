@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::classify::Failure;
 use super::repeats::Repeats;
-use crate::model::agent::Activity;
+use crate::model::agents::Activity;
+use crate::model::budget::Tokens;
 use crate::model::command::Runaway;
-use crate::model::usage::Tokens;
 use crate::model::{Time, text};
 
 /// Less than the tail that is kept of the output, so that an answer begins with a whole line.

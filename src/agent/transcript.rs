@@ -9,10 +9,9 @@ use super::plain::Plain;
 use super::reader::Reader;
 use super::run_state::{RunState, Verdict};
 use super::{Streak, presets, reset};
-use crate::model::agent::{Activity, Agent, Billing, Report, Runner};
-use crate::model::attempt::{EndedBy, Outcome};
+use crate::model::agents::{Activity, Agent, Billing, EndedBy, Outcome, Report, Runner};
+use crate::model::budget::{Allowance, Prices};
 use crate::model::command::{Ending, Runaway, Stream};
-use crate::model::usage::{Allowance, Prices};
 use crate::model::{Time, text};
 
 const ERROR_BYTES: usize = 500;

@@ -3,7 +3,7 @@
 //! To teach loopctl a message, add a phrase here and the message to `tests/wordings.rs`. A phrase is a regular
 //! expression in which letter case and white space do not count, and `~` stands for a space, an underscore or a hyphen.
 
-use crate::model::attempt::Outcome::{self, Failed, Fatal, Limited, Transient};
+use crate::model::agents::Outcome::{self, Failed, Fatal, Limited, Transient};
 
 /// The first row with a phrase that matches decides, so the exceptions to a row stand above it.
 pub const WORDINGS: &[(Outcome, &[&str])] = &[

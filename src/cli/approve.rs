@@ -6,8 +6,8 @@ use super::context::{self, Global};
 use super::exit::{Failure, Outcome, SUCCESS};
 use super::show;
 use crate::model::job::Job;
+use crate::model::plan::{Board, Plan};
 use crate::model::record::Record;
-use crate::model::task::{Board, Plan};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,11 +27,11 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     };
     let record =
         operator.amend(&record.name, |draft| draft.approve(plan.map(|plan| plan.version()), operator.now)).await?;
-    match &record.round.approval {
+    match record.round.plan.sanction.approval() {
         Some(approval) if !args.json => {
             show::line(format!("{} approved version {} of the plan of {}.", approval.by, approval.version, record.name))
         }
-        approval => show::json(approval),
+        approval => show::json(&approval),
     }
     Ok(SUCCESS)
 }
@@ -39,7 +39,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
 /// A job in a worktree has its own copy of the plan, and the approver must not take the checkout's for that one.
 fn plan_as_read(job: &Job, record: &Record, board: &Board) -> Result<Option<Plan>, Failure> {
     let plan = context::plan_of(job, board)?;
-    let Some(tasks) = job.tasks.as_ref().filter(|_| !record.round.plan_in_force) else { return Ok(plan) };
+    let Some(tasks) = job.tasks.as_ref().filter(|_| !record.round.plan.sanction.is_in_force()) else { return Ok(plan) };
     let (used, original) = (job.workdir().join(&tasks.plan), job.settings.workdir.join(&tasks.plan));
     let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let version = |path| crate::plan::read(path, board).map(|plan| plan.version()).ok();

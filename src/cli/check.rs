@@ -7,7 +7,7 @@ use super::exit::Outcome;
 use super::show::{self, Facts};
 use crate::decide::Draft;
 use crate::engine::{self, Audit, now};
-use crate::model::check::Verdict;
+use crate::model::judge::{Condition, Verdict};
 use crate::process::Cancel;
 use crate::workspace::StateFolder;
 
@@ -29,8 +29,8 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let unknown = || Draft::register(&job, String::new(), "", now());
     let mut draft = match job.tasks {
         Some(_) => global.draft_of(&job).await?,
-        // Any other job can be measured without the ledger, and then only lacks its baseline of tests.
-        None if job.settings.counted.stop.iter().any(Option::is_some) && global.has_ledger() => {
+        // Any other job can be measured without the ledger, and then lacks its baseline of tests and its guard.
+        None if job.stop.iter().any(Condition::is_a_command) && global.has_ledger() => {
             global.draft_of(&job).await.unwrap_or_else(|failure| {
                 tracing::warn!("the number of tests is not compared with the job's baseline: {}", failure.message);
                 unknown()
@@ -39,19 +39,19 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         None => unknown(),
     };
     let cancel = Cancel::default();
-    let mut noise = Vec::new();
-    let (check, commit) = if args.clean {
-        let Audit { check, commit } = engine::measure_clean(&defined, &draft, &StateFolder::locate()?, &cancel).await?;
-        (check, Some(commit))
+    let (check, noise, commit) = if args.clean {
+        let audit = engine::measure_clean(&defined, &draft, &StateFolder::locate()?, &cancel).await;
+        let Audit { check, commit } = global.unless_breached(&job, audit).await?;
+        (check, Vec::new(), Some(commit))
     } else {
-        let measurement = engine::measure_alone(&job, &mut draft, &cancel).await?;
-        noise = engine::describe_noise(&job, &measurement, &cancel).await?;
-        (measurement.check, None)
+        let (check, noise) =
+            global.unless_breached(&job, engine::measure_noise(&job, &mut draft, &cancel).await).await?;
+        (check, noise, None)
     };
     if args.json {
         let mut object = serde_json::json!(check);
         if let Some(commit) = &commit {
-            object["commit"] = commit.as_str().into();
+            object["commit"] = (**commit).into();
         }
         if !noise.is_empty() {
             object["noise"] = serde_json::json!(noise);

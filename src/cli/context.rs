@@ -8,14 +8,15 @@ use tokio::sync::OnceCell;
 
 use super::exit::Failure;
 use crate::control::{self, Operator};
-use crate::decide::{Draft, Pace};
+use crate::decide::{Draft, Observation, Pace};
 use crate::engine::{Engine, Scope, in_worktree, now};
 use crate::jobfile::{self, DEFAULT_FILE, Source};
 use crate::ledger::{Address, Ledger, StoredJob};
 use crate::model::job::Job;
+use crate::model::plan::{Board, Plan};
+use crate::model::record::LaneId::Own;
 use crate::model::record::Record;
 use crate::model::schedule::parse_duration;
-use crate::model::task::{Board, Plan};
 use crate::model::text::{shell_word, span};
 use crate::process::{Deadline, Guardian};
 use crate::telemetry::LogFormat;
@@ -124,6 +125,20 @@ impl Global {
         let mut draft = Draft::new(record, board, "", Pace::default());
         draft.adopt(job, now());
         Ok(draft)
+    }
+
+    /// A check that was run by hand runs the agent's code too. If that has changed the rules, the job is blocked, or
+    /// its next wake would take the edit for a person's.
+    pub async fn unless_breached<T>(&self, job: &Job, result: crate::engine::Result<T>) -> Result<T, Failure> {
+        if let Err(crate::engine::Error::Breach(breach)) = &result {
+            let (operator, breach) = (self.operator().await?, Observation::Breach(breach.clone()));
+            let block = |draft: &mut Draft| {
+                draft.observe(Own, &breach, operator.now);
+                Ok(())
+            };
+            operator.amend(&job.name, block).await?;
+        }
+        Ok(result?)
     }
 
     /// The definition of a job that the ledger knows, in its worktree if it has one.

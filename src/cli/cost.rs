@@ -7,9 +7,9 @@ use super::context::Global;
 use super::exit::{Outcome, SUCCESS};
 use super::show::{self, or_dash};
 use crate::engine::now;
+use crate::model::budget::add_costs;
 use crate::model::schedule::parse_duration;
 use crate::model::text::{dollars, moment};
-use crate::model::usage::add_costs;
 use crate::summary::spend::{self, CostRow, Grouping};
 
 const BAR_CELLS: f64 = 24.0;

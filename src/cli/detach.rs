@@ -10,7 +10,8 @@ use super::exit::{COULD_NOT_WORK, Failure, Outcome, SUCCESS};
 use super::show::{self, Facts};
 use crate::decide::{Pace, timing};
 use crate::engine::now;
-use crate::model::check::Verdict;
+use crate::model::agents::Role;
+use crate::model::judge::Verdict;
 use crate::model::record::Record;
 use crate::model::text::{plain, shell_word};
 use crate::summary::Summary;
@@ -89,11 +90,12 @@ async fn await_first_check(child: &mut Child, before: &Record, global: &Global) 
             return Ok(Some(status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(COULD_NOT_WORK)));
         }
         let record = global.find(&before.name).await?.record;
-        let has_started = record.attempts_ever() > before.attempts_ever() || record.last_review != before.last_review;
-        let is_checked = record.checked_at != before.checked_at
-            && record.last_check.as_ref().is_none_or(|check| check.verdict != Verdict::Error);
+        let has_started =
+            record.attempts_ever() > before.attempts_ever() || record.last(Role::Review) != before.last(Role::Review);
+        let is_checked = record.checked_at() != before.checked_at()
+            && record.last_check().is_none_or(|check| check.verdict != Verdict::Error);
         // A plan's `verify` first runs after its tasks are counted, and may be the very thing that is broken.
-        let is_idle = record.wait.is_some() || record.state == crate::model::record::State::Paused;
+        let is_idle = record.next.wait().is_some() || record.state() == crate::model::record::State::Paused;
         if has_started || (is_checked && is_idle) {
             break;
         }

@@ -7,6 +7,7 @@ use console::Style;
 use super::context::Global;
 use super::exit::{Failure, Outcome, SUCCESS};
 use super::show;
+use crate::model::TaskId;
 use crate::model::text::plain;
 use crate::report::diff::{self, Diff, LineKind, PatchForm, Work};
 use crate::workspace::StateFolder;
@@ -22,7 +23,7 @@ pub struct Args {
     number: Option<u32>,
     /// The work on this task, also if it was taken out
     #[arg(long, value_name = "ID", conflicts_with = "number")]
-    task: Option<String>,
+    task: Option<TaskId>,
     /// Only list the files, with how much changed in each
     #[arg(long)]
     stat: bool,

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use crate::model::record::State;
-use crate::model::redaction::redact;
+use crate::model::secrets::redact;
 use crate::model::text;
 use crate::telemetry::LogFormat;
 use crate::{control, engine};

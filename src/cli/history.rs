@@ -3,7 +3,7 @@
 use super::context::Global;
 use super::exit::{Outcome, SUCCESS};
 use super::show::{self, or_dash};
-use crate::model::attempt::{Attempt, Role};
+use crate::model::agents::{Attempt, Role};
 use crate::model::text::{dollars, head, moment, span};
 use crate::model::{between, json};
 

@@ -8,9 +8,10 @@ use super::show::{self, Facts};
 use crate::decide::Draft;
 use crate::engine::{self, Merge};
 use crate::git::job_branch;
+use crate::model::TaskId;
 use crate::model::job::Job;
+use crate::model::plan::TaskState;
 use crate::model::record::Record;
-use crate::model::task::TaskState;
 use crate::model::text::{plain, shell_word, some_of};
 use crate::process::Cancel;
 
@@ -34,7 +35,10 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let (name, branch) = (shell_word(&record.name), job_branch(&record.name));
     tracing::info!(job = record.name, "checking {branch} as it would be merged, in a fresh checkout");
 
-    let (into, commit, check) = match engine.merge(&job, &draft, &guardian, &cancel).await? {
+    let (into, commit, check) = match global
+        .unless_breached(&job, engine.merge(&job, &draft, &guardian, &cancel).await)
+        .await?
+    {
         Merge::Made { into, commit, check } => (into, commit, check),
         Merge::Conflicts { into, paths } => {
             let message = format!(
@@ -100,7 +104,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
 }
 
 /// The tasks that the user has added to their own copy of the plan, and that the job never saw.
-fn open_tasks(job: &Job, draft: &Draft) -> Vec<String> {
+fn open_tasks(job: &Job, draft: &Draft) -> Vec<TaskId> {
     let plan =
         job.tasks.as_ref().and_then(|it| crate::plan::read(&job.settings.workdir.join(&it.plan), draft.board()).ok());
     let tasks = plan.into_iter().flat_map(|plan| plan.tasks);
@@ -117,10 +121,10 @@ fn refuse_unfinished_work(record: &Record) -> Result<(), Failure> {
             format!("{name} works in your checkout, so it has no branch to land; `loopctl diff {name}` shows its work");
         return Err(Failure::usage(message));
     }
-    if let Some(pull_request) = record.round.pull_request.as_ref().filter(|it| it.checks.settlement().is_none()) {
+    if let Some(pull_request) = record.round.pull_request.opened().filter(|it| it.checks.settlement().is_none()) {
         return Err(Failure::usage(format!("{} is not green yet, so nothing was changed", pull_request.url)));
     }
-    match record.changes.iter().find(|change| change.first_attempt.is_some()) {
+    match record.changes().find(|change| change.first_attempt.is_some()) {
         Some(change) => Err(Failure::usage(format!(
             "{} has not been accepted (its change is {}), so nothing was changed; `loopctl status {name}` says how to go on",
             change.subject,

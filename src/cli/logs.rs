@@ -13,9 +13,9 @@ use super::exit::{Failure, Outcome, SUCCESS};
 use super::show;
 use crate::agent::{LineKind, Readable};
 use crate::ledger::StoredJob;
-use crate::model::attempt::{Attempt, Role};
+use crate::model::agents::{Attempt, Role};
 use crate::model::record::Record;
-use crate::model::redaction::redact;
+use crate::model::secrets::redact;
 use crate::model::text;
 use crate::workspace::StateFolder;
 
@@ -49,7 +49,7 @@ pub struct Args {
 pub async fn execute(args: Args, global: &Global) -> Outcome {
     let (ledger, record) = (global.ledger().await?, global.find_or_here(&args.job).await?.record);
     let (role, latest) =
-        if args.review { (Role::Review, &record.last_review) } else { (Role::Work, &record.last_attempt) };
+        if args.review { (Role::Review, record.last(Role::Review)) } else { (Role::Work, record.last(Role::Work)) };
     let is_pretty = args.pretty || (!args.raw && !args.json && std::io::stdout().is_terminal());
     if args.follow && args.number.is_none() && record.open_attempts().any(|attempt| attempt.slot.is_some()) {
         return follow_all(global, &record, role, is_pretty).await;
@@ -100,7 +100,7 @@ async fn follow_all(global: &Global, record: &Record, role: Role, is_pretty: boo
     let ledger = global.ledger().await?;
     let open =
         |record: &Record| Vec::from_iter(record.open_attempts().filter(|it| it.role == role).map(|it| it.number));
-    let latest = |record: &Record| record.latest(role).map_or(0, |attempt| attempt.number);
+    let latest = |record: &Record| record.last(role).map_or(0, |attempt| attempt.number);
     let mut logs = BTreeMap::new();
     let mut to_open = open(record);
     let mut known = latest(record);

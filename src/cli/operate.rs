@@ -126,8 +126,8 @@ async fn print_result(name: &str, json: bool, global: &Global) -> Outcome {
         show::json(&summary);
         return Ok(SUCCESS);
     }
-    show::line(format!("{} is {}: {}", record.name, show::state(record.state), plain(&record.reason)));
-    match (record.state, record.open_attempt()) {
+    show::line(format!("{} is {}: {}", record.name, show::state(record.state()), plain(&record.changed.reason)));
+    match (record.state(), record.open_attempt()) {
         (State::Paused, Some(_)) => {
             record
                 .open_attempts()
@@ -157,6 +157,7 @@ async fn await_closing(name: &str, global: &Global) -> Result<(), Failure> {
             Some(attempt) => {
                 format!("{} is still open under {}; look at that process", attempt.label(), attempt.supervisor)
             }
+            None if record.is_at_work() => "a check or a command of its is still running".into(),
             None if can_revert => "its last attempt is still being reverted".into(),
             None => return Ok(()),
         };

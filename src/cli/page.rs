@@ -34,7 +34,7 @@ pub async fn execute(Command::Test { file, json }: Command) -> Outcome {
         id: format!("test-{}", uuid::Uuid::new_v4().simple()),
         job: job.name.clone(),
         event: PageEvent::Test,
-        summary: format!("This is a test page for {}. Nothing is wrong.", job.name),
+        summary: format!("This is a test page for {}. Nothing is wrong.", job.name).into(),
         at: now(),
         blocked_by: None,
         advice: None,

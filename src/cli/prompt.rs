@@ -8,6 +8,8 @@ use super::exit::{Outcome, SUCCESS};
 use super::show;
 use crate::decide::{Checked, Observation};
 use crate::engine::{self, now};
+use crate::model::record::LaneId;
+use crate::model::secrets::redact;
 use crate::process::Cancel;
 
 #[derive(clap::Args)]
@@ -31,15 +33,15 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     };
     let mut draft = global.draft_of(&job).await?;
     if let Some(plan) = context::plan_of(&job, draft.board())? {
-        draft.observe(&Observation::Planned(plan.into()), now());
+        draft.observe(LaneId::Own, &Observation::Planned(plan.into()), now());
     }
-    if draft.record().last_check.is_none() && !job.settings.unmeasured {
+    if draft.record().last_check().is_none() && !job.settings.unmeasured {
         let measurement = engine::measure_alone(&job, &mut draft, &Cancel::default()).await?;
         let checked = Box::new(Checked::unread(draft.record()));
-        draft.observe(&Observation::Measured(measurement, checked), now());
+        draft.observe(LaneId::Own, &Observation::Measured(measurement, checked), now());
     }
     let events = global.ledger().await?.events(draft.record()).await?;
-    match job.secrets.redact(&engine::preview_prompt(&job, &draft, &events).await?) {
+    match redact(&engine::preview_prompt(&job, &draft, &events).await?) {
         prompt if args.json => show::json(&serde_json::json!({ "prompt": prompt })),
         prompt if std::io::stdout().is_terminal() => _ = show::raw(&crate::model::text::plain(&prompt)),
         prompt => _ = show::raw(&prompt),

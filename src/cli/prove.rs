@@ -9,9 +9,9 @@ use super::show::{self, Facts};
 use crate::daemon::{Foreground, LoopExit};
 use crate::decide::noise::Noise;
 use crate::engine::{self, now};
-use crate::model::attempt::Attempt;
-use crate::model::check::{Check, Verdict};
+use crate::model::agents::Attempt;
 use crate::model::json;
+use crate::model::judge::{Check, Verdict};
 use crate::model::record::BlockCause;
 use crate::summary::Summary;
 
@@ -45,12 +45,11 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let in_place = context::in_place(&job)?;
     let mut draft = global.draft_of(&job).await?;
     let cancel = &session.engine.shutdown.cancel;
-    let measured = engine::measure_alone(&in_place, &mut draft, cancel).await?;
-    let noise = engine::describe_noise(&in_place, &measured, cancel).await?;
-    let before = measured.check;
+    let (before, noise) =
+        global.unless_breached(&job, engine::measure_noise(&in_place, &mut draft, cancel).await).await?;
     let mut warnings = Vec::new();
     if before.verdict != Verdict::Error {
-        warnings = session.engine.try_check(&in_place, draft.board()).await;
+        warnings = global.unless_breached(&job, session.engine.try_check(&in_place, &draft).await).await?;
     }
     if let Some(code) = session.signals.exit_code() {
         return Ok(code);
@@ -96,19 +95,23 @@ impl Proof {
         let distance = |check: &Check| Some((check.value? - check.target?).abs());
         let gain = after.as_ref().and_then(|after| Some(distance(&self.before)? - distance(after)?));
         let round = &summary.record.round;
-        let more_tests_pass =
-            round.first_tests.zip(round.last_tests).is_some_and(|(first, last)| last.passed > first.passed);
+        let more_tests_pass = round
+            .progress
+            .first_tests
+            .zip(round.progress.last_tests)
+            .is_some_and(|(first, last)| last.passed > first.passed);
         let progressed = summary.last_attempt.as_ref().is_some_and(|attempt| attempt.progressed == Some(true));
-        let in_a_part = progressed && (more_tests_pass || (round.marks.len() > 1 && round.trees.is_empty()));
+        let in_a_part =
+            progressed && (more_tests_pass || (round.progress.marks.len() > 1 && round.progress.trees.is_empty()));
         // Noise moves a number too, so the job's own judgement counts where it has one.
-        let is_ranked = round.search.is_some() && round.trees.is_empty();
+        let is_ranked = round.search.is_some() && round.progress.trees.is_empty();
         (self.proved, self.reason) = match after.as_ref().map(|check| check.verdict) {
-            None => (false, summary.reason),
+            None => (false, summary.reason.to_string()),
             Some(Verdict::Met) => (true, "the condition is now met".into()),
             Some(Verdict::Error) => (false, "the check is broken after the attempt".into()),
             Some(Verdict::Unmet) if is_ranked && progressed => (true, "the attempt measured better".into()),
             Some(Verdict::Unmet) if is_ranked => {
-                let result = summary.record.tried.last().map(|tried| format!(" ({})", tried.result));
+                let result = summary.record.lifetime.tried.last().map(|tried| format!(" ({})", tried.result));
                 (false, format!("the attempt did not measure better{}", result.unwrap_or_default()))
             }
             Some(Verdict::Unmet) if gain > Some(0.0) || in_a_part => {
@@ -134,7 +137,8 @@ impl Proof {
             facts.add("attempt", format!("{}{error}", attempt.outcome));
         }
         let reverted = self.attempt.as_ref().filter(|attempt| attempt.reverted);
-        let undone = reverted.map(|attempt| format!("{}, and the attempt was reverted", show::or_dash(attempt.value)));
+        let undone =
+            reverted.map(|attempt| format!("{}, and the attempt was reverted", show::or_dash(attempt.value)).into());
         facts.maybe("after", undone.as_ref().or(self.after.as_ref().map(|check| &check.found)));
         facts.maybe("hint", self.after.as_ref().unwrap_or(&self.before).hint.as_ref());
         facts.add_noise(&self.noise);

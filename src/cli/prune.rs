@@ -7,6 +7,7 @@ use super::exit::{COULD_NOT_WORK, Outcome, SUCCESS};
 use super::show;
 use crate::engine::now;
 use crate::ledger::Pruned;
+use crate::model::agents::Role;
 use crate::model::schedule::parse_duration;
 use crate::model::text::{count, moment};
 use crate::workspace::StateFolder;
@@ -44,7 +45,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
             }
         };
         ledger.prune(record, before, &mut pruned).await?;
-        files += state.job(record).prune(before.into(), record.last_attempt.as_ref())?;
+        files += state.job(record).prune(before.into(), record.last(Role::Work))?;
     }
     let Pruned { attempts, wakes, pages } = pruned;
     if args.json {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::context::{self, Global};
 use super::exit::{Failure, Outcome, SUCCESS};
 use super::show;
-use crate::model::record::{Record, State};
+use crate::model::record::{LaneId, Record, State};
 use crate::model::text::{plain, shell_word};
 use crate::process::Cancel;
 use crate::summary::Summary;
@@ -36,7 +36,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let guardian = crate::engine::guardian_for_git(&stored.record.settings)?;
     let record = &context::lock_idle_job(global, &engine, &guardian, &stored.record).await?;
     let (operator, cancel) = (global.operator().await?, Cancel::default());
-    let work_folder = engine.work_folder(record, &guardian, &cancel, Vec::new()).ok_or_else(|| {
+    let work_folder = engine.work_folder(record, LaneId::Own, &guardian, &cancel, Vec::new()).ok_or_else(|| {
         Failure::usage(format!("{} does not work in a git repository, so no tree was saved", record.name))
     })?;
     let to = if args.best { attempt_after_the_best(record)? } else { args.to };
@@ -115,7 +115,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
             let folder = work_folder.path();
             show::line(format!("What was not committed then is not committed now. It is in {}.", folder.display()));
         }
-        if record.state == State::Done {
+        if record.state() == State::Done {
             show::line(format!("`loopctl reopen {}` puts the job back to work.", shell_word(&record.name)));
         }
     }
@@ -124,8 +124,8 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
 
 /// The tree that measured best is the one that the next attempt began on. `None` where that is the present tree.
 fn attempt_after_the_best(record: &Record) -> Result<Option<u32>, Failure> {
-    let has_a_number = record.round.first_value.is_some() || record.round.search.is_some();
-    let Some(best) = record.round.best_after.filter(|_| has_a_number && record.settings.plan.is_none()) else {
+    let has_a_number = record.round.progress.first_value.is_some() || record.round.search.is_some();
+    let Some(best) = record.round.progress.best_after.filter(|_| has_a_number && record.settings.plan.is_none()) else {
         let name = shell_word(&record.name);
         return Err(Failure::usage(format!(
             "{name} has no best number on record in this round; choose an attempt from `loopctl history {name}` with --to"

@@ -14,13 +14,13 @@ use crate::decide::Operation;
 use crate::engine::{self, Engine, PageSender, Scope, now};
 use crate::jobfile::{Flags, Source};
 use crate::ledger::StoredJob;
-use crate::model::check::Verdict;
 use crate::model::job::Job;
+use crate::model::judge::Verdict;
+use crate::model::plan::Board;
 use crate::model::record::{Record, State};
-use crate::model::task::Board;
 use crate::model::text::{count, shell_word, span};
 use crate::summary::Summary;
-use crate::workspace::{editable, guard};
+use crate::workspace::{editable, rules};
 
 const LEDGER_PATIENCE: Duration = Duration::from_secs(30 * 60);
 const PAGE_PATIENCE: Duration = Duration::from_secs(60);
@@ -66,11 +66,11 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         let mut foreground = Foreground { engine: &session.engine, source: session.source.clone(), once: args.once };
         let (job, stored) = foreground.register().await?;
         session.scope.name = Some(job.name.clone());
-        if !stored.record.is_over() && stored.record.round.first_plan_size.is_none() {
+        if !stored.record.is_over() && stored.record.round.plan.first_size.is_none() {
             context::plan_of(&*context::in_place(&job)?, &Board::default())?;
         }
         warn_of_mistakes(&job);
-        if stored.record.state == State::Done && !job.settings.unmeasured {
+        if stored.record.state() == State::Done && !job.settings.unmeasured {
             recheck(&session.engine, &job, &stored.record, global).await?;
         }
         if !global.find(&job.name).await?.record.is_over() {
@@ -125,7 +125,7 @@ async fn source_of(given: Option<&Path>, is_sandboxed: bool, global: &Global) ->
 }
 
 fn warn_of_mistakes(job: &Job) {
-    let warnings = guard::idle_patterns(job).into_iter().chain(editable::warning(job));
+    let warnings = rules::idle_patterns(job).into_iter().chain(editable::warning(job));
     warnings.for_each(|warning| tracing::warn!(job = job.name, "{warning}"));
 }
 

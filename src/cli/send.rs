@@ -40,19 +40,20 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let record = match (args.command, args.text.filter(|text| !text.trim().is_empty())) {
         _ if arguments.len() < args.arg.len() => return Err(Failure::usage("an argument is given twice; keep one")),
         (Some(command), _) => operator.order(&name, command, arguments).await?,
-        (None, Some(text)) => operator.send(&name, |_| vec![operator.event(&text, None)]).await?,
+        (None, Some(text)) => operator.send(&name, |_| vec![operator.event(&text)]).await?,
         (None, None) => return Err(Failure::usage("there is nothing to send: the text is empty")),
     };
     if let Ok(state) = StateFolder::locate() {
         Bell(state.job(&record).bell()).ring();
     }
-    let (events, commands) = (record.inbox.pending(), record.orders.len());
+    let (events, commands) = (record.inbox.pending(), record.inbox.orders.len());
     if args.json {
         show::json(
             &serde_json::json!({ "events_pending": events, "events_dropped": record.inbox.dropped_ever, "commands_pending": commands }),
         );
     } else {
-        let state = if record.can_wake() { String::new() } else { format!(", once it is no longer {}", record.state) };
+        let state =
+            if record.can_wake() { String::new() } else { format!(", once it is no longer {}", record.state()) };
         show::line(format!(
             "Stored. {name} has {} and {} for its next wake{state}.",
             count(events, "event"),

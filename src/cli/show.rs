@@ -6,9 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use comfy_table::{ContentArrangement, Table};
 use console::{StyledObject, style};
 
-use crate::model::check::Check;
+use crate::model::judge::Check;
 use crate::model::record::State;
-use crate::model::redaction::redact_json;
 use crate::model::text::{moment, plain, span};
 use crate::model::{Time, between};
 
@@ -49,8 +48,7 @@ pub fn is_yes(answer: &str) -> bool {
 }
 
 pub fn json(value: &impl serde::Serialize) {
-    let json = serde_json::to_string_pretty(value).expect("results have only string keys");
-    line(redact_json(json.as_bytes()).map_or(json, |redacted| format!("{redacted:#}")));
+    line(serde_json::to_string_pretty(value).expect("results have only string keys"));
 }
 
 /// Wrapped to fit a terminal, and one line a row otherwise.

@@ -6,7 +6,7 @@ use super::show::{self, Facts, or_dash, relative, when};
 use crate::decide::fallback;
 use crate::engine::now;
 use crate::model::change::BranchCommit;
-use crate::model::record::State;
+use crate::model::record::{LaneId, State};
 use crate::model::text::{count, dollars, head, moment, plain, span};
 use crate::model::{Time, between};
 use crate::report::{evidence, words};
@@ -60,7 +60,7 @@ fn print_fleet(mut fleet: Vec<Summary>, now: Time) {
             if_known(job.verified.to_string()),
             or_dash(job.record.round.spend.charged_usd().map(dollars)),
             wake,
-            head(&(pages + job.fault.as_ref().unwrap_or(&job.reason)), 100),
+            head(&(pages + job.fault.as_deref().unwrap_or(&job.reason)), 100),
         ]
     };
     show::table(&["JOB", "STATE", "ATTEMPTS", "VERIFIED", "COST", "NEXT WAKE", "WHY"], fleet.iter().map(row));
@@ -101,7 +101,10 @@ fn print_job(job: &Summary, now: Time) {
     add_agents(&mut facts, job, now);
     facts.maybe(
         "last error",
-        job.last_attempt.as_ref().and_then(|attempt| attempt.error.as_ref()).or(job.record.previous_error.as_ref()),
+        job.last_attempt
+            .as_ref()
+            .and_then(|attempt| attempt.error.as_ref())
+            .or(job.record.lanes[LaneId::Own].previous_error.as_ref()),
     );
     if job.events_pending + job.events_dropped > 0 {
         facts.add("events", format!("{} pending, {} dropped", job.events_pending, job.events_dropped));
@@ -132,7 +135,7 @@ pub fn print_ending(job: &Summary) {
     add_counts(&mut facts, job);
     add_changes(&mut facts, job);
     let took =
-        job.record.round.began_at.filter(|_| job.state.has_ended()).map(|began| span(between(began, job.changed_at)));
+        job.record.round.began_at().filter(|_| job.state.has_ended()).map(|began| span(between(began, job.changed_at)));
     facts.maybe("took", took);
     facts.maybe(
         "then",
@@ -191,14 +194,14 @@ fn add_changes(facts: &mut Facts, job: &Summary) {
     let record = &job.record;
     let on_branch = |at: &BranchCommit| format!("{:.12} on {}", at.commit, at.branch);
     facts.maybe("landed", record.round.last_landing.as_ref().map(|landing| on_branch(&landing.at)));
-    facts.maybe("push owed", record.push_owed.as_ref().map(on_branch));
+    facts.maybe("push owed", record.push_owed().map(on_branch));
     let pull_request = job.pull_request.as_ref();
     facts.maybe(
         "pull request",
         pull_request.map(|it| format!("{}; {}", it.url, it.checks.as_deref().unwrap_or("not green yet"))),
     );
     // For a job that only measures, an open change says nothing that its state does not.
-    for change in record.changes.iter().filter(|_| record.settings.tracks_trees()) {
+    for change in record.changes().filter(|_| record.settings.tracks_trees()) {
         facts.add("open change", format!("number {}, {}: {}", change.id, change.subject, change.stage.name()));
     }
 }

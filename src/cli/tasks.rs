@@ -6,20 +6,20 @@ use super::context::Global;
 use super::exit::{Failure, Outcome, SUCCESS};
 use super::show::{self, Facts, or_dash};
 use crate::decide::Operation;
-use crate::model::json;
+use crate::model::plan::{Board, Task, TaskState};
 use crate::model::record::{BlockCause, Record};
-use crate::model::task::{Board, Task, TaskState};
 use crate::model::text::{self, moment, plain};
+use crate::model::{TaskId, json};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A job's name or file [default: this folder's job]
     job: Option<String>,
     /// Show this task with its evidence
-    id: Option<String>,
+    id: Option<TaskId>,
     /// Return a blocked task to the queue, or `all` of them
     #[arg(long, value_name = "ID", conflicts_with = "id")]
-    unblock: Option<String>,
+    unblock: Option<TaskId>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -52,7 +52,7 @@ fn unknown(id: &str, board: &Board) -> Failure {
 }
 
 /// A job that was blocked only by its tasks goes on as well, if its limits allow.
-async fn unblock(id: &str, record: &Record, global: &Global) -> Result<(), Failure> {
+async fn unblock(id: &TaskId, record: &Record, global: &Global) -> Result<(), Failure> {
     let operator = global.operator().await?;
     let board = operator.ledger.board(record).await?;
     let tasks: Vec<_> = match board.get(id) {
@@ -64,7 +64,7 @@ async fn unblock(id: &str, record: &Record, global: &Global) -> Result<(), Failu
         |draft: &mut crate::decide::Draft| tasks.iter().try_for_each(|task| draft.unblock(&task.id, operator.now));
     let record = operator.amend_with_tasks(record, unblock).await?;
     if !tasks.is_empty() && matches!(record.blocked_by(), Some(BlockCause::Tasks | BlockCause::SameFailure)) {
-        let id = crate::model::text::some_of(&Vec::from_iter(tasks.iter().map(|task| task.id.clone())), 5);
+        let id = crate::model::text::some_of(&Vec::from_iter(tasks.iter().map(|task| task.id.to_string())), 5);
         match operator.operate(&record, &Operation::Resume, Some(&format!("task {id} was unblocked"))).await {
             Ok(_) => tracing::info!(job = record.name, "active again"),
             Err(refusal) => tracing::warn!(job = record.name, "still blocked: {refusal}"),
@@ -84,14 +84,15 @@ fn describe_state(task: &Task) -> String {
 fn print_board(board: &Board, record: &Record) {
     let done: HashSet<_> = board.in_state(TaskState::Done).map(|task| &task.id).collect();
     let row = |task: &Task| {
-        let marked = |id: &String| if done.contains(id) { id.clone() } else { format!("{id} (open)") };
+        let marked = |id: &TaskId| if done.contains(id) { id.to_string() } else { format!("{id} (open)") };
         let after: Vec<_> = task.depends_on.iter().map(marked).collect();
         let reason = task.reason.as_ref().map(|reason| format!(" [{}]", text::head(reason, 160))).unwrap_or_default();
         let after = or_dash((!after.is_empty()).then(|| text::some_of(&after, 3)));
-        let in_slot =
-            record.change_to(&task.id).and_then(|it| Some(format!("{} in slot {}", it.stage.name(), it.slot()?)));
+        let in_slot = record
+            .change_to(&task.id)
+            .and_then(|it| Some(format!("{} in slot {}", it.stage.name(), it.lane().slot()?)));
         vec![
-            task.id.clone(),
+            task.id.to_string(),
             in_slot.unwrap_or_else(|| describe_state(task)),
             task.attempts.to_string(),
             after,

@@ -34,7 +34,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     } else if args.list && !record.told.is_empty() {
         show::table(
             &["WHEN", "WHO", "TEXT"],
-            record.told.into_iter().map(|told| vec![moment(told.at), told.by, told.text]),
+            record.told.into_iter().map(|told| vec![moment(told.at), told.by, told.text.to_string()]),
         );
     } else {
         show::line(format!(

@@ -10,11 +10,10 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use super::show;
 use crate::decide::timing;
 use crate::engine::{Watcher, now};
-use crate::model::agent::Activity;
-use crate::model::attempt::Attempt;
+use crate::model::agents::{Activity, Attempt};
 use crate::model::between;
 use crate::model::record::{Record, State};
-use crate::model::redaction::redact;
+use crate::model::secrets::redact;
 use crate::model::text::{self, dollars, span};
 use crate::telemetry::{self, LogFormat};
 
@@ -93,9 +92,11 @@ impl Watcher for Screen {
 
 /// Toward a higher target the value itself is the share; toward a lower one, the part of the way covered.
 fn share_done(record: &Record) -> f64 {
-    let share = match record.last_check.as_ref().and_then(|check| check.value.zip(check.target)) {
+    let share = match record.last_check().and_then(|check| check.value.zip(check.target)) {
         Some((value, target)) if value <= target && target > 0.0 => value / target,
-        Some((value, target)) => record.round.first_value.map_or(0.0, |first| (first - value) / (first - target)),
+        Some((value, target)) => {
+            record.round.progress.first_value.map_or(0.0, |first| (first - value) / (first - target))
+        }
         None => 0.0,
     };
     if share.is_finite() { share.clamp(0.0, 1.0) } else { 0.0 }
@@ -103,8 +104,8 @@ fn share_done(record: &Record) -> f64 {
 
 fn caption(record: &Record) -> String {
     let now = now();
-    let measured = record.last_check.as_ref().map(|check| match check.value.zip(check.target) {
-        Some((value, _)) if record.round.last_tests.is_some() => format!("{value} failing"),
+    let measured = record.last_check().map(|check| match check.value.zip(check.target) {
+        Some((value, _)) if record.round.progress.last_tests.is_some() => format!("{value} failing"),
         Some((value, target)) if value <= target => format!("{value} of {target}"),
         Some((value, target)) => format!("{value}, down to {target}"),
         None => match record.round.search.as_ref().and_then(|search| search.best.value) {
@@ -122,10 +123,11 @@ fn caption(record: &Record) -> String {
         (Some(attempt), _) => {
             format!("working {}", span(Duration::from_secs(between(attempt.started_at, now).as_secs())))
         }
-        _ if record.state != State::Active => record.state.to_string(),
+        _ if record.state() != State::Active => record.state().to_string(),
         (None, Some(at)) => {
             let cause = record
-                .wait
+                .next
+                .wait()
                 .as_ref()
                 .map_or("next wake".into(), |wait| format!("{}, retry", wait.cause).replace('_', " "));
             format!("{cause} {}", show::relative(at, now))

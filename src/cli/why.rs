@@ -3,7 +3,7 @@
 use super::context::Global;
 use super::exit::{Outcome, SUCCESS};
 use super::show;
-use crate::model::entry::Entry;
+use crate::model::record::Entry;
 use crate::model::text::moment;
 
 /// About two screens. JSON has no default limit, since a program would not notice one.
@@ -40,5 +40,5 @@ fn rows(entry: &Entry) -> Vec<Vec<String>> {
     let check = entry.check.as_ref().filter(|check| !entry.reason.contains(&check.describe()));
     let check =
         check.map(|check| vec![String::new(), String::new(), format!("{}: {}", check.verdict, check.describe())]);
-    [vec![moment(entry.at), entry.decision.to_string(), entry.reason.clone()]].into_iter().chain(check).collect()
+    [vec![moment(entry.at), entry.decision.to_string(), entry.reason.to_string()]].into_iter().chain(check).collect()
 }

@@ -1,9 +1,8 @@
 //! Handing events and orders to a job, through the ledger.
 
 use super::{Error, Operator};
-use crate::model::event::{Event, Order};
-use crate::model::job::Job;
 use crate::model::record::Record;
+use crate::model::standing::{Event, Order};
 use crate::model::text;
 
 impl Operator<'_> {
@@ -24,9 +23,8 @@ impl Operator<'_> {
         Ok(record)
     }
 
-    pub fn event(&self, text: &str, job: Option<&Job>) -> Event {
-        let text = job.map_or_else(|| text.to_owned(), |job| job.secrets.redact(text));
-        Event { at: self.now, source: self.actor.clone(), text: text.replace('\0', ""), quiet: false }
+    pub fn event(&self, text: &str) -> Event {
+        Event { at: self.now, source: self.actor.clone(), text: text.replace('\0', "").into(), quiet: false }
     }
 
     pub async fn order(

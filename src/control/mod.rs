@@ -12,11 +12,10 @@ use std::path::Path;
 use crate::decide::{Draft, Operation, Pace, Refusal};
 use crate::jobfile::{self, Source};
 use crate::ledger::{Ledger, LedgerError, StoredJob};
-use crate::model::Time;
 use crate::model::job::Job;
+use crate::model::plan::Board;
 use crate::model::record::Record;
-use crate::model::task::Board;
-use crate::model::text;
+use crate::model::{Time, text};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -70,7 +69,7 @@ async fn look_up(ledger: &Ledger, name: &str) -> Result<StoredJob, Error> {
         return Ok(stored);
     }
     let from_file = ledger.jobs_from(&jobfile::absolute(Path::new(name))).await?;
-    if let Some(stored) = from_file.into_iter().max_by_key(|stored| stored.record.loaded_at) {
+    if let Some(stored) = from_file.into_iter().max_by_key(|stored| stored.record.loaded.at) {
         return Ok(stored);
     }
     let names: Vec<_> = ledger.directory().await?.into_iter().map(|(name, _)| name).collect();

@@ -5,22 +5,24 @@ use std::path::{Path, PathBuf};
 use super::{Error, Operator};
 use crate::decide::Refusal;
 use crate::git::{Depth, Place, Reading, Restored, Target, WorkFolder};
-use crate::model::attempt::{Attempt, Role};
+use crate::model::CommitId;
+use crate::model::agents::{Attempt, Role};
+use crate::model::record::LaneId::Own;
 use crate::model::record::{BlockCause, Record};
-use crate::model::text;
+use crate::model::text::{self, Prose};
 
 /// What a recovery would do, for the operator to agree to.
 pub struct Recovery {
     pub attempt: Attempt,
     /// Such as `delete notes.txt`.
     pub files: Vec<String>,
-    pub commits: Vec<String>,
+    pub commits: Vec<Prose>,
     /// The files that git is told not to look at, which were not saved and so cannot be restored.
     pub overlooked: Vec<String>,
     /// Where HEAD is now.
-    pub head: Option<String>,
+    pub head: Option<CommitId>,
     /// The snapshot to go back to.
-    pub snapshot: String,
+    pub snapshot: CommitId,
     reading: Reading,
     target: Target,
 }
@@ -57,7 +59,7 @@ impl Operator<'_> {
         let attempt = attempt.ok_or_else(|| {
             refusal(format!("{name} has no attempt {number} on record; see `loopctl history {name}`"))
         })?;
-        if attempt.slot.is_some() || record.changes.iter().any(|change| change.slot().is_some()) {
+        if attempt.slot.is_some() || record.changes().any(|change| change.lane() != Own) {
             return Err(refusal(format!(
                 "{name} runs its tasks side by side, so no one tree stood before attempt {number}; each task is one commit \
                  on its branch, which `git revert` undoes, and `loopctl diff {name} {number}` shows the attempt"
@@ -80,7 +82,7 @@ impl Operator<'_> {
         }
         let head = reading.status.head.clone();
         let target =
-            folder.target(reading.everything(), &snapshot, attempt.head_before.as_deref(), &kept(record)).await?;
+            folder.target(reading.everything(), &snapshot, attempt.head_before.as_ref(), &kept(record)).await?;
         let commits = folder.git.commits_between(attempt.head_before.as_deref(), head.as_deref()).await?;
         let overlooked = folder.overlooked_files().await?;
         Ok(Recovery { files: target.describe(folder), attempt, commits, overlooked, head, snapshot, reading, target })

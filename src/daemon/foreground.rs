@@ -9,9 +9,10 @@ use crate::engine::{Engine, Error, Result, WakeRequest, now};
 use crate::jobfile::Source;
 use crate::ledger::StoredJob;
 use crate::model::between;
-use crate::model::check::{Check, Verdict};
 use crate::model::job::Job;
+use crate::model::judge::{Check, Verdict};
 use crate::model::record::{Record, State};
+use crate::model::schedule::Next;
 use crate::model::text::moment;
 
 /// How often a waiting job is read again, for an operator's command or an edit of its file.
@@ -108,7 +109,7 @@ impl Loop<'_> {
             if let Some(watcher) = &engine.watcher {
                 watcher.record_changed(record);
             }
-            let has_loose_ends = record.open_attempt().is_some() || timing::is_due(record, Pace::default(), now());
+            let has_loose_ends = record.is_at_work() || timing::is_due(record, Pace::default(), now());
             if record.is_over() && (!has_loose_ends || stored.owner.is_some()) {
                 return Ok(LoopExit::Ended);
             }
@@ -118,9 +119,7 @@ impl Loop<'_> {
                 at_once: self.once,
                 judge_only: self.once && dispatched,
             };
-            let settling = record.state == State::Active
-                && record.recheck_at.is_some()
-                && record.recheck_at != record.wait.as_ref().map(|wait| wait.until);
+            let settling = record.state() == State::Active && matches!(record.next, Next::Check { .. });
             let has_had_its_turn = dispatched || measured;
             if self.once && !settling && (has_had_its_turn || !timing::is_due(record, pace, now())) {
                 return Ok(LoopExit::StillActive);
@@ -134,7 +133,7 @@ impl Loop<'_> {
             let is_first =
                 !measured && !visit.dispatched && !visit.record.settings.dispatch_on_error && !visit.record.is_over();
             // A job without `[stop]` gets past its check with no verdict to show for it.
-            measured |= visit.first_check.is_some() || visit.record.checked_at != record.checked_at;
+            measured |= visit.first_check.is_some() || visit.record.checked_at() != record.checked_at();
             dispatched |= visit.dispatched;
             visited = true;
             self.said.clear();
@@ -166,12 +165,14 @@ impl Loop<'_> {
 
     async fn wait(&mut self, record: &Record, inherited: bool, pace: Pace) {
         let now = now();
-        let held_elsewhere = record.open_attempt().is_some() || timing::is_due(record, pace, now);
+        let held_elsewhere = record.is_at_work() || timing::is_due(record, pace, now);
         let due = timing::next_wake(record).filter(|_| !held_elsewhere);
         // A wait that this process decided on has been logged with that decision.
-        let why = match (due, &record.wait) {
-            _ if record.state == State::Paused => format!("paused, and waiting: {}", record.reason),
-            _ if let Some(predecessor) = &record.awaits => format!("waiting for the job {predecessor} to be done"),
+        let why = match (due, record.next.wait()) {
+            _ if record.state() == State::Paused => format!("paused, and waiting: {}", record.changed.reason),
+            _ if let Some(predecessor) = record.chain.awaits() => {
+                format!("waiting for the job {predecessor} to be done")
+            }
             _ if held_elsewhere => {
                 "another process, or an agent that it left behind, holds the job; standing by".into()
             }

@@ -27,7 +27,7 @@ use crate::ledger::StoredJob;
 /// ledger may not know of them yet.
 async fn link_to_predecessors(engine: &Engine, stored: StoredJob, source: &Source) -> Result<StoredJob> {
     let record = &stored.record;
-    if record.round.began_at.is_none() && record.awaits.is_none() {
+    if record.round.began_at().is_none() && record.chain.awaits().is_none() {
         for predecessor in source.predecessors_of(&record.name) {
             match engine.register(&predecessor).await {
                 Ok(_) | Err(Error::Refused(_)) => {}
@@ -38,13 +38,13 @@ async fn link_to_predecessors(engine: &Engine, stored: StoredJob, source: &Sourc
     Ok(StoredJob { record: engine.follow(stored.record).await?, ..stored })
 }
 
-/// Visits the job if it is due, or has an attempt that its supervisor may have left open.
+/// Visits the job if it is due, or may have been left at work by its supervisor.
 async fn visit_if_due(engine: &Engine, stored: &StoredJob, request: WakeRequest<'_>) -> Result<Option<Visited>> {
-    let followed = match stored.record.awaits {
+    let followed = match stored.record.chain.awaits() {
         Some(_) => Some(engine.follow(stored.record.clone()).await?),
         None => None,
     };
     let record = followed.as_ref().unwrap_or(&stored.record);
     let is_due = (request.source.is_some() || record.is_over()) && timing::is_due(record, request.pace, now());
-    if is_due || record.open_attempt().is_some() { Box::pin(engine.visit(record, request)).await } else { Ok(None) }
+    if is_due || record.is_at_work() { Box::pin(engine.visit(record, request)).await } else { Ok(None) }
 }

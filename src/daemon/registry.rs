@@ -8,7 +8,7 @@ use super::{isolate, visit_if_due};
 use crate::engine::{Engine, Error, Result, Scope, WakeRequest};
 use crate::jobfile::{self, Source};
 use crate::model::job::Job;
-use crate::model::redaction::redact;
+use crate::model::secrets::redact;
 
 pub(super) struct JobRegistry<'a> {
     engine: &'a Engine,
@@ -111,7 +111,7 @@ impl<'a> JobRegistry<'a> {
             let stored = engine.register(&job).await;
             let stored =
                 stored.map_err(|error| if let Error::Refused(cause) = error { in_file(cause) } else { error })?;
-            if stored.record.round.began_at.is_none() {
+            if stored.record.round.began_at().is_none() {
                 engine.follow(stored.record).await?;
             }
             Ok(())
@@ -193,7 +193,7 @@ pub(super) async fn close_out_orphan(engine: &Engine, name: &str, cause: &str) -
     let Some(stored) = engine.with_retry(|| engine.ledger.job(name)).await? else { return Ok(()) };
     let record =
         visit_if_due(engine, &stored, WakeRequest::default()).await?.map_or(stored.record, |visited| visited.record);
-    if !record.state.kill_flag() {
+    if !record.state().kill_flag() {
         engine.record_refusal(record, &redact(cause)).await?;
     }
     Ok(())

@@ -106,10 +106,10 @@ async fn wake(engine: &Engine, stored: StoredJob, file: PathBuf, pace: Pace) -> 
     }
     let record = &stored.record;
     let job = &record.name;
-    match (timing::next_wake(record), &record.wait) {
-        _ if let Some(predecessor) = &record.awaits => tracing::info!(job, "waiting for the job {predecessor}"),
-        _ if !record.can_wake() => tracing::info!(job, "{}: {}", record.state, record.reason),
-        _ if record.open_attempt().is_some() || timing::is_due(record, pace, crate::engine::now()) => {
+    match (timing::next_wake(record), record.next.wait()) {
+        _ if let Some(predecessor) = record.chain.awaits() => tracing::info!(job, "waiting for the job {predecessor}"),
+        _ if !record.can_wake() => tracing::info!(job, "{}: {}", record.state(), record.changed.reason),
+        _ if record.is_at_work() || timing::is_due(record, pace, crate::engine::now()) => {
             tracing::info!(job, "skipped: another process, or an agent that it left behind, holds the job");
         }
         (Some(at), Some(wait)) if wait.until >= at => {

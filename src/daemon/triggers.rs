@@ -7,11 +7,10 @@ use std::time::Duration;
 use crate::control::{self, Operator};
 use crate::decide::Observation;
 use crate::engine::{Engine, now};
-use crate::model::entry::Decision;
-use crate::model::event::{Event, Trigger};
 use crate::model::job::Job;
 use crate::model::pattern::Pattern;
-use crate::model::record::Record;
+use crate::model::record::{Decision, LaneId, Record};
+use crate::model::standing::{Event, Trigger};
 use crate::model::text::some_of;
 use crate::trigger::bell::Bell;
 use crate::trigger::echo::Echo;
@@ -139,8 +138,8 @@ impl Listener<'_> {
             self.listen_for_echo(&scan, echo).await?;
             let operator = self.operator("watch");
             let event = |change: &Change, record: &Record| Event {
-                quiet: record.was_at_work(change.at),
-                ..operator.event(&change.description, None)
+                quiet: record.inbox.was_at_work(change.at),
+                ..operator.event(&change.description)
             };
             match operator
                 .send(&self.job.name, |record| scan.changes.iter().map(|change| event(change, record)).collect())
@@ -160,7 +159,7 @@ impl Listener<'_> {
     async fn listen_for_echo(&self, scan: &Scan, echo: &mut Echo) -> anyhow::Result<()> {
         let (ledger, name) = (&self.engine.ledger, &self.job.name);
         let stored = control::find(ledger, name).await?;
-        let waking: Vec<_> = scan.changes.iter().filter(|change| !stored.record.was_at_work(change.at)).collect();
+        let waking: Vec<_> = scan.changes.iter().filter(|change| !stored.record.inbox.was_at_work(change.at)).collect();
         if waking.is_empty() {
             return Ok(());
         }
@@ -200,7 +199,7 @@ impl Listener<'_> {
     async fn store_message(&self, message: Message) -> Result<(), String> {
         let (operator, name) = (self.operator("socket"), &self.job.name);
         let taken = match message {
-            Message::Event(text) => operator.send(name, |_| vec![operator.event(&text, Some(self.job))]).await,
+            Message::Event(text) => operator.send(name, |_| vec![operator.event(&text)]).await,
             Message::Command { name: command, args } => operator.order(name, command, args).await,
             Message::Refused(cause) => {
                 self.record(Decision::Refused, format!("a message on the socket: {cause}")).await;
@@ -222,7 +221,7 @@ impl Listener<'_> {
     async fn record(&self, decision: Decision, what: String) {
         tracing::warn!(job = self.job.name, "{what}");
         let logged = |draft: &mut crate::decide::Draft| {
-            draft.observe(&Observation::Logged(decision, what), now());
+            draft.observe(LaneId::Own, &Observation::Logged(decision, what), now());
             Ok(())
         };
         _ = self.operator(&self.engine.actor).amend(&self.job.name, logged).await;

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Batch;
-use crate::model::Time;
-use crate::model::check::{Check, Measurement};
-use crate::model::effects::{Effects, Notice};
-use crate::model::entry::{Decision, Entry};
+use super::{Batch, advice};
+use crate::model::agents::Role;
+use crate::model::judge::{Check, Measurement, Passed};
 use crate::model::page::{Page, PageEvent};
-use crate::model::record::{BlockCause, Record, State};
-use crate::model::task::{Board, Plan};
-use crate::model::text;
+use crate::model::plan::{Board, Plan};
+use crate::model::record::{Decision, Effects, Entry, LaneId, Notice, Record, State, Status, Transition};
+use crate::model::standing::Chain;
+use crate::model::text::{self, Prose};
+use crate::model::{RulesId, Time};
 
 /// How the caller treats time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,15 +39,19 @@ pub(super) struct Wake {
     /// The next step has to wait, so the wake ends.
     pub(super) deferred: bool,
     pub(super) prepared: bool,
-    /// The job's worktree has been seen to be whole.
-    pub(super) has_worktree: bool,
+    /// The lanes whose worktree has been seen to be whole.
+    pub(super) whole: BTreeSet<LaneId>,
+    /// How often since the last start a step has found its work undone by something else, and begun again.
+    pub(super) restarts: u32,
     /// How many of the waiting orders go before the next attempt.
     pub(super) orders_due: usize,
     /// The job has been measured, and no agent has run since.
     pub(super) measured: bool,
     pub(super) check: Option<Check>,
-    /// The fingerprint of the goal that was measured.
-    pub(super) goal: String,
+    /// Those under which it was measured.
+    pub(super) rules: RulesId,
+    /// The latest task to pass in the job's own work folder.
+    pub(super) task_passed: Option<Passed>,
     /// What the check rests on is broken, so not even `on_error` lets an agent start.
     pub(super) broken: bool,
     /// The plan file as it was read since an agent last ran.
@@ -63,8 +67,6 @@ pub(super) struct Slots {
     pub(super) batch: Option<Batch>,
     /// Those that have started one in this batch.
     pub(super) started: BTreeSet<u32>,
-    /// Those whose worktree has been seen to be whole.
-    pub(super) whole: BTreeSet<u32>,
     /// Enough time has passed since the plan was read that it is read again before the next start.
     pub(super) plan_is_stale: bool,
 }
@@ -92,7 +94,7 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(record: Record, board: Board, actor: &str, pace: Pace) -> Self {
-        let wake = Wake { pace, orders_due: record.orders.len(), ..Wake::default() };
+        let wake = Wake { pace, orders_due: record.inbox.orders.len(), ..Wake::default() };
         Self { record, board: Arc::new(board), wake, effects: Effects::default(), actor: actor.to_owned() }
     }
 
@@ -128,19 +130,14 @@ impl Draft {
         self.with(self.record.clone(), self.board.clone())
     }
 
-    /// As [`Self::view`], from a slot or from the job's own work folder.
-    pub fn view_from(&self, focus: Option<u32>) -> Self {
-        self.with(self.record.seen_from(focus), self.board.clone())
-    }
-
     pub fn batch(&self) -> Option<Batch> {
         self.wake.slots.batch
     }
 
-    /// Forgets the last check, because the work folder in focus is about to change. In a slot it keeps the plan and a
+    /// Forgets the last check, because the lane's folder is about to change. In a slot it keeps the plan and a
     /// broken check, since the other slots still depend on those.
-    pub(super) fn forget_check(&mut self) {
-        match self.record.focus {
+    pub(super) fn forget_check(&mut self, lane: LaneId) {
+        match lane.slot() {
             None => self.wake.forget_check(),
             Some(_) if self.wake.broken => {}
             Some(_) => (self.wake.measured, self.wake.check) = (false, None),
@@ -156,7 +153,7 @@ impl Draft {
     /// This wake, on the record and the tasks as an operator has left them.
     pub fn rebased(&self, record: Record, board: Board) -> Self {
         let mut draft = self.with(record, Arc::new(board));
-        if draft.wake.measured && draft.wake.goal != draft.record.settings.goal {
+        if draft.wake.measured && draft.wake.rules != draft.record.rules() {
             draft.wake.forget_check();
         }
         draft
@@ -171,8 +168,13 @@ impl Draft {
         self.effects = Effects::default();
     }
 
-    pub fn has_worktree(&self, slot: Option<u32>) -> bool {
-        slot.map_or(self.wake.has_worktree, |slot| self.wake.slots.whole.contains(&slot))
+    pub fn has_worktree(&self, lane: LaneId) -> bool {
+        self.wake.whole.contains(&lane)
+    }
+
+    /// A run of `verify` in this wake, which the check of the finished plan need not make again on the same tree.
+    pub fn task_passed(&self) -> Option<&Passed> {
+        self.wake.task_passed.as_ref()
     }
 
     pub fn has_dispatched(&self) -> bool {
@@ -184,29 +186,28 @@ impl Draft {
         self.wake.may_dispatch && !self.wake.concluded
     }
 
-    pub(super) fn log(&mut self, decision: Decision, reason: String, now: Time) -> &mut Entry {
-        let (round, actor) = (self.record.round.number, self.actor.clone());
+    pub(super) fn log(&mut self, decision: Decision, reason: impl Into<Prose>, now: Time) -> &mut Entry {
+        let (round, actor, reason) = (self.record.round.number, self.actor.clone(), reason.into());
         self.effects.entries.push_mut(Entry { at: now, round, decision, reason, actor, attempt: None, check: None })
     }
 
     /// Logs a decision together with the check that it rests on.
-    pub(super) fn log_checked(&mut self, decision: Decision, reason: String, now: Time) -> &mut Entry {
+    pub(super) fn log_checked(&mut self, decision: Decision, reason: impl Into<Prose>, now: Time) -> &mut Entry {
         let check = self.wake.check.clone();
         let entry = self.log(decision, reason, now);
         entry.check = check;
         entry
     }
 
-    pub(super) fn change_state(&mut self, state: State, decision: Decision, reason: String, now: Time) {
-        self.record.state = state;
-        self.record.reason.clone_from(&reason);
-        self.record.changed_at = now;
-        self.record.changed_by.clone_from(&self.actor);
-        self.log_checked(decision, reason, now);
+    pub(super) fn change_status(&mut self, status: Status, decision: Decision, reason: impl Into<Prose>, now: Time) {
+        self.record.status = status;
+        self.record.changed = Transition { reason: reason.into(), at: now, by: self.actor.clone() };
+        self.log_checked(decision, self.record.changed.reason.clone(), now);
     }
 
     /// Ends the job, with the page that the new state calls for.
-    pub(super) fn end(&mut self, state: State, reason: String, now: Time) {
+    pub(super) fn end(&mut self, status: Status, reason: &str, now: Time) {
+        let state = status.state();
         let (decision, event) = match state {
             State::Done => (Decision::Done, Some(PageEvent::Done)),
             State::Exhausted => (Decision::Exhausted, Some(PageEvent::Exhausted)),
@@ -216,13 +217,12 @@ impl Draft {
             State::Active | State::Paused => unreachable!("{state} is not an end"),
         };
         self.revert(format!("the job is {state}"), now);
-        self.record.wait = None;
-        // Only an operator can accept what a guard has found.
-        self.record.block.take_if(|block| state != State::Blocked && block.cause != BlockCause::Guard);
-        self.record.handed_over |= state == State::Done;
-        self.record.recheck_at = self.record.recheck_at.map(|at| at.min(now));
+        self.record.next.cut_short(now);
+        if state == State::Done {
+            self.record.chain = Chain::HandedOver;
+        }
         self.clear_alerts(now);
-        self.change_state(state, decision, reason.clone(), now);
+        self.change_status(status, decision, reason, now);
         if let Some(event) = event {
             self.raise(event, &format!("is {state}: {reason}"), now);
         }
@@ -239,20 +239,20 @@ impl Draft {
         if channels.is_empty() {
             return;
         }
-        record.pages_raised += 1;
+        record.lifetime.pages += 1;
         let page = Page {
-            id: format!("{}-{}", record.uid, record.pages_raised),
+            id: format!("{}-{}", record.uid, record.lifetime.pages),
             job: record.name.clone(),
             event,
-            summary: text::one_line(&format!("{} {what}", record.name), 1000),
+            summary: text::excerpt(&format!("{} {what}", record.name), 1000),
             at: now,
             blocked_by: record.blocked_by(),
-            advice: super::advice::on_a_block(record).map(|(command, advice)| match advice {
+            advice: advice::on_a_block(record).map(|(command, advice)| match advice {
                 Some(advice) => format!("`{command}`; {advice}"),
                 None => format!("`{command}`"),
             }),
-            last_check: record.last_check.clone(),
-            last_attempt: record.last_attempt.as_ref().map(Into::into),
+            last_check: record.last_check().cloned(),
+            last_attempt: record.last(Role::Work).map(Into::into),
         };
         self.effects.notices.push(Notice::Raise(Box::new(page), channels));
     }

@@ -2,32 +2,43 @@
 //!
 //! Observations are facts, so when a commit loses a race with an operator they are replayed on the new record.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::change::Event;
 use super::pull_request::PullRequestNews;
-use super::{Batch, Checked, Draft, Finish, StepFailure, Verified, experiment, timing};
-use crate::model::Time;
-use crate::model::account::{AccountHold, AccountLoad};
-use crate::model::attempt::Role;
-use crate::model::baseline::Baseline;
-use crate::model::change::{BranchCommit, Edit, FolderState, Purpose, Saved, Stage, Subject, TreeMark};
-use crate::model::check::{Check, Gauge, Measurement, Verdict};
-use crate::model::entry::Decision;
+use super::{Batch, Breach, Checked, Draft, Finish, StepFailure, Verified, experiment, timing};
+use crate::model::agents::{Absence, AbsenceCause, Role, Seat};
+use crate::model::budget::{AccountHold, AccountLoad};
+use crate::model::change::{BranchCommit, Edit, FolderState, Purpose, Push, Saved, Stage, Subject, TreeMark};
 use crate::model::job::Job;
-use crate::model::lineup::{Absence, AbsenceCause, Seat};
-use crate::model::pull_request::Destination;
-use crate::model::record::{BlockCause, Wait};
-use crate::model::schedule::MOST_MISSED_COUNTED;
-use crate::model::slot::PlannedMerge;
-use crate::model::task::{Plan, Verification};
-use crate::model::text::{count, moment};
+use crate::model::judge::{Baseline, Check, Gauge, Measurement, Passed, Verdict};
+use crate::model::merge_queue::PlannedMerge;
+use crate::model::plan::{Plan, Task, TaskState, Verification};
+use crate::model::pull_request::{Destination, PullRequestState};
+use crate::model::record::LaneId::{self, Own};
+use crate::model::record::{BlockCause, Decision, LastCheck, Phase};
+use crate::model::rules::{Child, Rules};
+use crate::model::schedule::{MOST_MISSED_COUNTED, Next, Wait};
+use crate::model::text::{Prose, count, moment};
+use crate::model::{CommitId, Fingerprint, TaskId, Time, TreeId};
 
 /// A fact that the engine reports to `decide`. It may be applied again on a newer record, if a commit loses a race.
 #[derive(Clone, Debug)]
 pub enum Observation {
-    /// What a step saw in this slot.
-    InSlot(u32, Box<Observation>),
+    /// The rules as they stand before a child starts, and their fingerprint.
+    Pinned(Arc<Rules>, Fingerprint),
+    /// They have been compared since the last child ended.
+    Unpinned,
+    /// A person has edited `env_file` or the hidden files. Holds their fingerprint.
+    Inputs(Fingerprint),
+    /// Protected files that this kind of child writes, with no blame to an agent.
+    Outputs(Child, Vec<PathBuf>),
+    Breach(Breach),
+    /// Holds when a child did that.
+    PlanEdited(String),
+    /// This finished task no longer passes.
+    Regressed(TaskId, Verification),
     /// Says how many attempts the slots may start from here on.
     BatchBegan(Option<Batch>),
     BatchEnded,
@@ -72,25 +83,21 @@ pub enum Observation {
     /// The worktree is as it was before a review.
     ReviewUndone,
     Verified(Box<Verified>),
-    /// All that had to pass in a fresh checkout has. With `clean`, the change's own check was among that.
-    Confirmed {
-        clean: bool,
-    },
+    /// All that had to pass in a fresh checkout has.
+    Confirmed(Vec<Passed>),
     HiddenCheckFailed(Verification),
     /// It gave no verdict. This only keeps its output for the operator.
     HiddenCheckBroke(Verification),
     /// The tree is no longer the one that passed. Holds the paths that differ, where git can name them.
     TreeChanged(Vec<String>),
-    /// These protected files changed while the check ran, so its verdict does not count.
-    CheckTampered(Vec<String>),
     /// The work cannot land, for a reason that the agent can mend.
     Finding(String),
     Landed {
         at: BranchCommit,
         /// That commit's tree.
-        tree: String,
+        tree: TreeId,
         /// Those of the change, each as its id and subject.
-        commits: Vec<String>,
+        commits: Vec<Prose>,
     },
     Pushed {
         pushed: BranchCommit,
@@ -100,10 +107,12 @@ pub enum Observation {
     PushOvertaken {
         owed: BranchCommit,
         /// The latest commit that the branch shares with it.
-        common: Option<String>,
+        common: Option<CommitId>,
     },
-    /// The work of a change that was given up is under a ref. `None` says that an earlier save is out of date.
-    Saved(Option<Saved>),
+    /// The work of a change that was given up is under a ref.
+    Saved(Saved),
+    /// The work folder has changed since it was saved under this ref.
+    SaveOutdated(String),
     /// That work cannot be taken out without harm to other people's, for this reason.
     Mixed(String),
     TakenOut,
@@ -135,12 +144,18 @@ pub struct Opening {
 }
 
 impl Draft {
-    pub fn observe(&mut self, observation: &Observation, now: Time) {
+    pub fn observe(&mut self, lane: LaneId, observation: &Observation, now: Time) {
         match observation {
             // An operator has taken an edited job file into use while the check ran, so it is made again.
-            Observation::Measured(_, checked) if checked.goal != self.record.settings.goal => {}
-            Observation::Verified(verified) if verified.checked.goal != self.record.settings.goal => {}
-            Observation::InSlot(slot, seen) => self.in_focus(Some(*slot), |draft| draft.observe(seen, now)),
+            Observation::Measured(_, checked) if checked.rules != self.record.rules() => {}
+            Observation::Verified(verified) if verified.checked.rules != self.record.rules() => {}
+            Observation::Pinned(rules, fingerprint) => self.pin(rules, fingerprint),
+            Observation::Unpinned => self.release_pin(),
+            Observation::Inputs(inputs) => self.take_inputs(inputs, now),
+            Observation::Outputs(child, paths) => self.take_outputs(*child, paths),
+            Observation::Breach(breach) => self.take_breach(lane, breach, now),
+            Observation::PlanEdited(when) => self.take_plan_edit(when),
+            Observation::Regressed(task, failure) => self.take_regression(task, failure, now),
             Observation::BatchBegan(batch) => self.wake.slots.batch = *batch,
             Observation::BatchEnded => {
                 self.wake.slots.batch = None;
@@ -149,35 +164,36 @@ impl Draft {
                     self.wake.forget_check();
                 }
             }
-            Observation::SlotReset => _ = self.advance(Event::SlotReset, now),
-            Observation::MergePlanned(merge) => self.record_merge_plan(merge, now),
-            Observation::Merged { folder, is_exact } => self.record_merge(folder, *is_exact, now),
+            Observation::SlotReset => _ = self.advance(lane, Event::SlotReset, now),
+            Observation::MergePlanned(merge) => self.record_merge_plan(lane, merge, now),
+            Observation::Merged { folder, is_exact } => self.record_merge(lane, folder, *is_exact, now),
             Observation::Destination(destination) => {
-                self.record.round.destination = Some(destination.clone());
+                let (earlier, to) = (self.record.round.pull_request.earlier(), destination.clone());
+                self.record.round.pull_request = PullRequestState::Planned { earlier, to };
                 self.clear_step_failures(now);
             }
             Observation::PullRequest(news) => self.take_news(news, now),
-            Observation::Pending(check) => self.take_pending_check(check, now),
-            Observation::WorktreeReady { is_new } if let Some(slot) = self.record.focus => {
-                self.wake.slots.whole.insert(slot);
-                self.record.round.set_up_slots.retain(|other| *other != slot || !is_new);
+            Observation::Pending(check) => self.take_pending_check(lane, check, now),
+            Observation::Loaded(job) => {
+                self.release_pin();
+                self.adopt(job, now);
             }
-            Observation::WorktreeLost if let Some(slot) = self.record.focus => _ = self.wake.slots.whole.remove(&slot),
-            Observation::SetUp if let Some(slot) = self.record.focus => _ = self.record.round.set_up_slots.insert(slot),
-            Observation::Loaded(job) => self.adopt(job, now),
             Observation::Refused(cause) => self.refuse(cause, now),
             Observation::WakeBegan { newest_event } => self.begin_wake(*newest_event, now),
             Observation::RoundOpened => self.open_episode(now),
             Observation::WorktreeReady { is_new } => {
-                self.wake.has_worktree = true;
-                self.record.round.set_up &= !is_new;
+                self.wake.whole.insert(lane);
+                if *is_new {
+                    self.record.lanes[lane].is_set_up = false;
+                }
             }
             Observation::WorktreeLost => {
-                self.wake.has_worktree = false;
-                self.wake.forget_check();
-                self.record.recheck_at.get_or_insert(now);
+                self.wake.whole.remove(&lane);
+                self.forget_check(lane);
+                self.record.next.owe_step(now);
+                self.note_restart(lane, "something keeps deleting the job's worktree".into(), now);
             }
-            Observation::SetUp => self.record.round.set_up = true,
+            Observation::SetUp => self.record.lanes[lane].is_set_up = true,
             Observation::Preparing => self.begin_own_work(now),
             Observation::Prepared => {
                 self.end_own_work(now);
@@ -195,35 +211,35 @@ impl Draft {
                 self.wake.broken = true;
             }
             Observation::Counted(gauges) => _ = self.note_stop_counts(gauges, true),
-            Observation::Opened(opening) => self.take_opening(opening, now),
-            Observation::Finished(finish) => self.finish_attempt(finish, now),
-            Observation::ReviewUndone => _ = self.advance(Event::Edited(Edit::Review { undo: None }), now),
-            Observation::Verified(verified) => self.take_verification(verified, now),
-            Observation::Confirmed { clean } => self.take_confirmation(*clean, now),
-            Observation::HiddenCheckFailed(failure) => self.take_hidden_failure(failure, now),
-            Observation::HiddenCheckBroke(failure) => self.record.round.hidden_failure = Some(failure.clone()),
-            Observation::TreeChanged(paths) => self.take_tree_change(paths, now),
-            Observation::CheckTampered(files) => self.take_tampering_by_check(files, now),
-            Observation::Finding(finding) => self.send_back(finding.clone(), now),
-            Observation::Landed { at, tree, commits } => self.take_commit(at, tree, commits, now),
+            Observation::Opened(opening) => self.take_opening(lane, opening, now),
+            Observation::Finished(finish) => self.finish_attempt(lane, finish, now),
+            Observation::ReviewUndone => _ = self.advance(lane, Event::Edited(Edit::Review { undo: None }), now),
+            Observation::Verified(verified) => self.take_verification(lane, verified, now),
+            Observation::Confirmed(passed) => self.take_confirmation(lane, passed, now),
+            Observation::HiddenCheckFailed(failure) => self.take_hidden_failure(lane, failure, now),
+            Observation::HiddenCheckBroke(failure) => self.record.round.evidence.hidden_failure = Some(failure.clone()),
+            Observation::TreeChanged(paths) => self.take_tree_change(lane, paths, now),
+            Observation::Finding(finding) => self.send_back(lane, finding.clone(), now),
+            Observation::Landed { at, tree, commits } => self.take_commit(lane, at, tree, commits, now),
             Observation::Pushed { pushed, remote } => {
-                self.record.push_owed.take_if(|owed| owed == pushed);
+                self.record.push.take_if(|push| *push == Push::Owed(pushed.clone()));
                 self.clear_step_failures(now);
                 self.log(Decision::Task, format!("pushed {} to {remote}", pushed.branch), now);
             }
             Observation::PushOvertaken { owed, common } => self.take_overtaken_push(owed, common.clone(), now),
-            Observation::Saved(saved) => _ = self.advance(Event::Saved(saved.clone()), now),
+            Observation::Saved(saved) => _ = self.advance(lane, Event::Saved(Some(saved.clone())), now),
+            Observation::SaveOutdated(reference) => self.take_outdated_save(lane, reference, now),
             Observation::Mixed(reason) => {
-                self.advance(Event::LeftToAPerson(BlockCause::MixedWork.because(reason)), now);
+                self.advance(lane, Event::LeftToAPerson(BlockCause::MixedWork.because(reason.as_str())), now);
             }
-            Observation::TakenOut => _ = self.advance(Event::TakenOut, now),
+            Observation::TakenOut => _ = self.advance(lane, Event::TakenOut, now),
             Observation::LeftInPlace if self.record.experiment().is_some() => {
                 let reason = "`revert` needs a work folder that git does not ignore, so the attempt stays in the tree";
-                self.advance(Event::Held(BlockCause::Git.because(reason)), now);
+                self.advance(lane, Event::Held(BlockCause::Git.because(reason)), now);
             }
             Observation::LeftInPlace => {
-                if let Some(Stage::Discarding { reason, .. }) = self.record.change().map(|change| &change.stage) {
-                    self.advance(Event::Dropped { reason: reason.clone(), saved_as: None }, now);
+                if let Some(Stage::Discarding { reason, .. }) = self.record.change(lane).map(|change| &change.stage) {
+                    self.advance(lane, Event::Dropped { reason: reason.clone(), saved_as: None }, now);
                 }
             }
             Observation::Ordered(decision, outcome) => {
@@ -231,33 +247,34 @@ impl Draft {
                 self.log(*decision, outcome.clone(), now);
             }
             Observation::AccountHeld(seat, hold) => {
-                self.record.last_account = Some(hold.account.clone());
-                let reason = format!("account {} has hit its usage limit: {}", hold.account, hold.reason);
+                self.record.lineup.last_account = Some(hold.account.clone());
+                let reason = format!("account {} has hit its usage limit: {}", hold.account, hold.reason).into();
                 self.trouble_mut(*seat).absence =
                     Some(Absence { cause: AbsenceCause::UsageLimit, since: now, until: Some(hold.until), reason });
             }
             Observation::Interrupted(left) => {
-                self.end_period(left);
+                self.end_period(lane, left);
                 self.revert("it was interrupted".into(), now);
             }
             Observation::AccountFull(seat, account, load) => self.take_account_load(*seat, account, load, now),
-            Observation::Failed { failure, jitter_seed } => self.take_failure(failure, *jitter_seed, now),
+            Observation::Failed { failure, jitter_seed } => self.take_failure(lane, failure, *jitter_seed, now),
             Observation::Logged(decision, what) => _ = self.log(*decision, what.clone(), now),
         }
     }
 
     /// Ends the wake, and takes up whatever it was doing when the wait is over.
     pub(super) fn defer(&mut self, wait: Wait) {
-        self.record.recheck_at = Some(wait.until);
-        self.record.wait = Some(wait);
+        self.record.next = Next::Retry(wait);
         self.wake.deferred = true;
     }
 
     /// Gives back the schedule's slot that this wake took, because no agent could work in it. The job then goes on as
     /// soon as an agent can, and does not wait for its next slot.
     pub(super) fn restore_schedule_slot(&mut self, role: Role) {
-        if let Some(slot) = self.wake.slot.take().filter(|_| role == Role::Work) {
-            self.record.slot = slot;
+        if let Some(slot) = self.wake.slot.take()
+            && role == Role::Work
+        {
+            self.record.scheduled = slot;
         }
     }
 
@@ -267,23 +284,26 @@ impl Draft {
         wake.may_dispatch = true;
         wake.prepared = false;
         wake.gate = None;
+        wake.task_passed = None;
         wake.newest_event = newest_event;
         wake.slot = None;
         // Between back-to-back attempts one check serves as both, unless something comes between.
         if record.settings.prepares {
             wake.forget_check();
         }
-        record.wait = None;
-        record.round.began_at.get_or_insert(now);
+        record.next.set_wait(None);
+        if record.round.phase == Phase::Unbegun {
+            record.round.phase = Phase::Open(now);
+        }
         let Some(schedule) = &record.settings.schedule else {
-            record.slot = now;
+            record.scheduled = now;
             return;
         };
-        if timing::slot_has_come(record, wake.pace, now) {
-            let due = record.slot;
+        if timing::is_scheduled(record, wake.pace, now) {
+            let due = record.scheduled;
             wake.slot = Some(due);
             let (slot, missed) = schedule.take(due, now, record.settings.timezone);
-            record.slot = slot;
+            record.scheduled = slot;
             if missed > 0 {
                 let more = if missed == MOST_MISSED_COUNTED { " or more" } else { "" };
                 let note =
@@ -293,27 +313,34 @@ impl Draft {
         }
     }
 
-    fn take_opening(&mut self, Opening { subject, purpose, base, verify }: &Opening, now: Time) {
+    fn take_opening(&mut self, lane: LaneId, Opening { subject, purpose, base, verify }: &Opening, now: Time) {
         // An operator has closed the round while the check ran, so there is no work left to confirm.
-        if *purpose == Purpose::Confirmation && self.record.round.closed {
+        if *purpose == Purpose::Confirmation && self.record.round.is_closed() {
             return;
         }
+        let passes = verify.as_ref().is_some_and(|it| it.met);
+        // A task that was opened again may have been mended along with another.
+        if let Some(id) = subject.task().filter(|id| passes && self.board.get(id).is_some_and(Task::has_regressed)) {
+            self.advance(lane, Event::Dropped { reason: "it passes again".into(), saved_as: None }, now);
+            self.edit_task(id, |task| (task.state, task.reason) = (TaskState::Done, None));
+            self.log(Decision::Task, format!("task {id} passes again"), now);
+            return self.forget_check(lane);
+        }
         // The task may have left the plan meanwhile.
-        if self.record.focus.is_some() && !self.advance(Event::Opened, now) {
+        if lane != Own && !self.advance(lane, Event::Opened, now) {
             return;
         }
         let key = self.record.settings.counted.verify.clone();
-        let change = self.open_change(subject.clone(), base.clone(), now);
+        let change = self.open_change(lane, subject.clone(), base.clone(), now);
         if change.in_slot.is_some() {
             change.base = base.clone();
         }
         change.purpose = *purpose;
-        change.passed_before =
-            base.fingerprint().filter(|_| verify.as_ref().is_some_and(|it| it.met)).map(TreeMark::of);
+        change.passed_before = if passes { base.fingerprint().map(TreeMark::of) } else { None };
         change.baselines.extend(key.zip(verify.as_ref().map(|verify| Baseline::of(verify.tests))));
         // A plan is there to be reviewed before anyone has worked on it.
         if *subject == Subject::Plan {
-            self.advance(Event::Edited(Edit::Other), now);
+            self.advance(lane, Event::Edited(Edit::Other), now);
         }
     }
 
@@ -321,25 +348,28 @@ impl Draft {
         let record = &mut self.record;
         self.wake.measured = true;
         self.wake.check = check.cloned();
-        self.wake.goal.clone_from(&record.settings.goal);
-        record.last_check = check.cloned();
-        record.checked_at = Some(now);
-        record.recheck_at = None;
+        self.wake.rules = record.rules();
+        let output = record.checked.take().map(|last| last.output).unwrap_or_default();
+        record.checked = Some(LastCheck { at: now, check: check.cloned(), output });
+        record.next.set_step(None);
     }
 
     fn take_measurement(&mut self, measurement: &Measurement, checked: &Checked, now: Time) {
         if measurement.check.pending {
-            return self.take_pending_check(&measurement.check, now);
+            return self.take_pending_check(Own, &measurement.check, now);
         }
         self.clear_pending_check();
         let verdict = measurement.check.verdict;
         self.note_check(Some(&measurement.check), now);
-        self.record.evidence = if verdict == Verdict::Met { String::new() } else { measurement.evidence.clone() };
-        if self.record.awaits_check() && !self.record.evidence.is_empty() {
-            self.edit_last_attempt(|attempt| attempt.check_output = Some(measurement.evidence.clone()));
+        let output = if verdict == Verdict::Met { Prose::default() } else { measurement.evidence.clone() };
+        if let Some(last) = &mut self.record.checked {
+            last.output = output.clone();
+        }
+        if self.record.awaits_check(Own) && !output.is_empty() {
+            self.edit_last_attempt(Own, |attempt| attempt.check_output = Some(output));
         }
         let takes_new_baselines = self.takes_new_baselines();
-        if verdict == Verdict::Unmet && self.record.round.closed {
+        if verdict == Verdict::Unmet && self.record.round.is_closed() {
             self.open_episode(now);
         }
         let is_experiment = self.record.experiment().is_some();
@@ -358,8 +388,10 @@ impl Draft {
         }
         self.note_drift(measurement, now);
         self.take_verdict(measurement, checked, now);
-        if let Some(doubt) = lasting_doubt.filter(|_| !self.has_given_up()) {
-            self.hold_for_counts(doubt, now);
+        if let Some(doubt) = lasting_doubt
+            && !self.has_given_up(Own)
+        {
+            self.hold_for_counts(Own, doubt, now);
         }
     }
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::{Draft, Step};
 use crate::model::change::{FolderState, Setback, Subject, TreeMark};
-use crate::model::entry::Decision;
-use crate::model::pull_request::{Checks, PullRequest, Settlement};
-use crate::model::record::{BlockCause, Record};
+use crate::model::pull_request::{Checks, PullRequest, PullRequestState, Settlement};
+use crate::model::record::LaneId::Own;
+use crate::model::record::{BlockCause, Decision, Record};
 use crate::model::text::{count, one_line, span};
-use crate::model::{Time, after, between};
+use crate::model::{CommitId, Time, after, between};
 
 /// After this long without a single check, the repository is taken to have none.
 const TIME_TO_APPEAR: Duration = Duration::from_secs(120);
@@ -23,13 +23,13 @@ pub enum PullRequestNews {
     Described {
         number: u64,
         url: String,
-        commit: String,
+        commit: CommitId,
     },
     /// Someone has merged it. `has_all` says whether the job's last commit was in it.
     Merged {
         number: u64,
         url: String,
-        commit: String,
+        commit: CommitId,
         has_all: bool,
     },
     NoChecks,
@@ -40,26 +40,26 @@ pub enum PullRequestNews {
 }
 
 /// The commit that the pull request should have. `None` until one has been pushed.
-pub fn pushed_commit(record: &Record) -> Option<&str> {
-    let landing = record.round.last_landing.as_ref().filter(|_| record.settings.git.pull_request)?;
-    record.push_owed.is_none().then_some(&landing.at.commit)
+pub fn pushed_commit(record: &Record) -> Option<&CommitId> {
+    let landing = record.round.last_landing.as_ref()?;
+    (record.settings.git.pull_request && record.push.is_none()).then_some(&landing.at.commit)
 }
 
 fn checks_of_the_pushed_commit(record: &Record) -> Option<Checks> {
-    let pull_request = record.round.pull_request.as_ref()?;
-    (Some(pull_request.commit.as_str()) == pushed_commit(record)).then_some(pull_request.checks)
+    let pull_request = record.round.pull_request.opened()?;
+    (Some(&pull_request.commit) == pushed_commit(record)).then_some(pull_request.checks)
 }
 
 pub(super) fn description_owed(record: &Record) -> Option<Step> {
     let is_owed = matches!(checks_of_the_pushed_commit(record), None | Some(Checks::Settled { .. }));
-    (is_owed && pushed_commit(record).is_some() && record.round.destination.is_some())
+    (is_owed && pushed_commit(record).is_some() && record.round.pull_request.destination().is_some())
         .then_some(Step::DescribePullRequest)
 }
 
 /// Once the job has begun to wait, it asks GitHub alone, and does not run its own check each time.
 pub(super) fn owed_step(record: &Record) -> Option<Step> {
     let is_awaited =
-        matches!(checks_of_the_pushed_commit(record), Some(Checks::Awaited { .. })) && record.changes.is_empty();
+        matches!(checks_of_the_pushed_commit(record), Some(Checks::Awaited { .. })) && !record.has_changes();
     description_owed(record).or(is_awaited.then_some(Step::AskForChecks))
 }
 
@@ -81,8 +81,8 @@ impl Draft {
                 self.clear_pending_check();
             }
             PullRequestNews::Merged { url, .. } => {
-                self.record.round.pull_request = None;
-                self.record.round.merged_early += 1;
+                let earlier = self.record.round.pull_request.earlier() + 1;
+                self.record.round.pull_request = PullRequestState::Unknown { earlier };
                 let reason =
                     format!("{url} was merged without the job's latest commits; going on opens another for them");
                 self.block(BlockCause::PullRequest.because(reason), now);
@@ -95,29 +95,31 @@ impl Draft {
     }
 
     fn set_checks(&mut self, checks: Checks) {
-        if let Some(pull_request) = &mut self.record.round.pull_request {
+        if let PullRequestState::Opened { pull_request, .. } = &mut self.record.round.pull_request {
             pull_request.checks = checks;
         }
     }
 
-    fn take_description(&mut self, number: u64, url: &str, commit: &str, now: Time) {
+    fn take_description(&mut self, number: u64, url: &str, commit: &CommitId, now: Time) {
+        let new =
+            PullRequest { number, url: url.into(), commit: commit.clone(), since: now, checks: Checks::NotAwaited };
         match &mut self.record.round.pull_request {
-            Some(known) if known.commit == commit => {
+            PullRequestState::Opened { pull_request: known, .. } if known.commit == *commit => {
                 known.checks = known.checks.settlement().map_or(known.checks, |result| Checks::Described { result });
             }
-            known => {
-                let (url, commit) = (url.to_owned(), commit.to_owned());
-                let note = format!("the work is in the pull request {url}");
-                if known.replace(PullRequest { number, url, commit, since: now, checks: Checks::NotAwaited }).is_none()
-                {
-                    self.log(Decision::Task, note, now);
-                }
+            PullRequestState::Opened { pull_request, .. } => *pull_request = new,
+            PullRequestState::Planned { earlier, to } => {
+                self.record.round.pull_request =
+                    PullRequestState::Opened { earlier: *earlier, to: to.clone(), pull_request: new };
+                self.log(Decision::Task, format!("the work is in the pull request {url}"), now);
             }
+            PullRequestState::Unknown { .. } => {}
         }
     }
 
     fn await_checks(&mut self, news: &PullRequestNews, now: Time) {
-        let Some(PullRequest { url, since: pushed_at, checks, .. }) = self.record.round.pull_request.clone() else {
+        let Some(PullRequest { url, since: pushed_at, checks, .. }) = self.record.round.pull_request.opened().cloned()
+        else {
             return;
         };
         let (since, asks, passed_before) = match checks {
@@ -164,9 +166,9 @@ impl Draft {
         if self.record.settings.lists_what_was_tried() {
             return self.block(BlockCause::PullRequest.because(reason), now);
         }
-        let tree = TreeMark::of(folder.fingerprint().unwrap_or_default());
-        self.open_change(Subject::Job, folder.clone(), now).setback =
-            Some(Setback { finding: findings.to_owned(), tree });
+        let change = self.open_change(Own, Subject::Job, folder.clone(), now);
+        let tree = change.tree.insert(folder.tree.clone().unwrap_or_default());
+        change.setback = Some(Setback { finding: findings.into(), tree: TreeMark::of(&tree.fingerprint) });
         self.log(Decision::Task, format!("the work is not done: {reason}"), now);
     }
 }

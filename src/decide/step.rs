@@ -1,14 +1,14 @@
 //! The one function that says what a wake does next.
 
-use super::{Draft, Pace, counts, fallback, limits, pull_request, slots, tasks, timing};
-use crate::model::Time;
-use crate::model::attempt::Role;
+use super::{Draft, Pace, counts, fallback, limits, pull_request, slots, timing};
+use crate::decide::plan;
+use crate::model::agents::{Role, Seat};
 use crate::model::change::{BranchCommit, Change, Edit, Saved, Stage, Subject};
-use crate::model::check::Verdict;
-use crate::model::lineup::Seat;
+use crate::model::judge::{Proof, Verdict};
+use crate::model::merge_queue::PlannedMerge;
+use crate::model::record::LaneId::{self, Own};
 use crate::model::record::{Block, BlockCause, State};
-use crate::model::slot::PlannedMerge;
-use crate::model::text;
+use crate::model::{CommitId, TaskId, Time, text};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -34,7 +34,7 @@ pub enum Step {
     OpenChange(Subject),
     Dispatch(Assignment),
     /// Return the worktree to this snapshot, since a reviewer may have changed it.
-    UndoReview(String),
+    UndoReview(CommitId),
     /// Verify the open change to a task or to the plan.
     Verify,
     /// Make the open change's check once more, and the hidden check, in a fresh checkout.
@@ -50,7 +50,7 @@ pub enum Step {
         may_start: bool,
     },
     /// Give a slot this task.
-    Claim(String),
+    Claim(TaskId),
     /// Make a slot stand at the tip of the job's branch.
     ResetSlot,
     /// Become the one slot that may land.
@@ -74,7 +74,7 @@ pub struct Assignment {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Conclusion {
-    Done(String),
+    Done(Proof, String),
     Exhausted(String),
     Stuck(String),
     Blocked(Block),
@@ -127,24 +127,26 @@ impl Step {
 
 pub fn next(draft: &Draft, now: Time) -> Step {
     let (record, wake) = (&draft.record, &draft.wake);
-    if let Some(step) = revert_step(draft, now).filter(|_| record.state.has_ended()) {
+    if let Some(step) = revert_step(draft, now)
+        && record.state().has_ended()
+    {
         return step;
     }
     // An attempt that was running when its job was paused is still measured.
-    let finishing = record.state == State::Paused && wake.dispatched;
+    let finishing = record.state() == State::Paused && wake.dispatched;
     if wake.concluded || !(record.can_wake() || finishing) {
         return Step::Rest;
     }
     let step = if wake.deferred { SLEEP } else { next_in_wake(draft, now) };
     // Orders that came during this wake wait for its attempt, or a steady stream of them would starve the agent.
-    let is_their_turn = wake.orders_due > 0 || matches!(step, Step::Conclude(Conclusion::Done(_)));
-    if !record.orders.is_empty() && is_their_turn && !finishing { Step::Command } else { step }
+    let is_their_turn = wake.orders_due > 0 || matches!(step, Step::Conclude(Conclusion::Done(..)));
+    if !record.inbox.orders.is_empty() && is_their_turn && !finishing { Step::Command } else { step }
 }
 
 /// What is left to do to take out an experiment that was given up, unless that has to wait.
 pub fn revert_step(draft: &Draft, now: Time) -> Option<Step> {
     let is_due = timing::revert_due_at(&draft.record).is_some_and(|at| at <= now) && !draft.wake.deferred;
-    step_for(draft.record.change().filter(|_| is_due)?, draft, now)
+    if is_due { step_for(draft.record.change(Own)?, draft, now) } else { None }
 }
 
 fn next_in_wake(draft: &Draft, now: Time) -> Step {
@@ -153,7 +155,7 @@ fn next_in_wake(draft: &Draft, now: Time) -> Step {
         return after_check(draft, now);
     }
     // What `prepare` changes must not be credited to an attempt that is still to be judged.
-    let judge_first = record.settings.prepares && record.recheck_at.is_some();
+    let judge_first = record.settings.prepares && record.next.step_at().is_some();
     if !wake.begun && !judge_first && timing::may_begin(record, wake.pace, now) {
         return Step::Begin;
     }
@@ -164,9 +166,9 @@ fn before_check(draft: &Draft, now: Time) -> Step {
     let Draft { record, wake, .. } = draft;
     let settings = &record.settings;
     match owed_step(draft, now) {
-        _ if settings.git.worktree && !wake.has_worktree => Step::EnsureWorktree,
-        _ if settings.git.pull_request && record.round.destination.is_none() => Step::FindDestination,
-        _ if settings.sets_up && !record.round.set_up => Step::SetUp,
+        _ if settings.git.worktree && !wake.whole.contains(&Own) => Step::EnsureWorktree,
+        _ if settings.git.pull_request && record.round.pull_request.destination().is_none() => Step::FindDestination,
+        _ if settings.sets_up && !record.lanes[Own].is_set_up => Step::SetUp,
         None if settings.prepares && wake.may_dispatch && !wake.prepared => Step::Prepare,
         _ if settings.plan.is_some() && wake.plan.is_none() => Step::ReadPlan,
         Some(step) => step,
@@ -176,8 +178,8 @@ fn before_check(draft: &Draft, now: Time) -> Step {
 
 /// The next step that finished work still needs, such as its review, landing or push. It comes before any new work.
 fn owed_step(draft: &Draft, now: Time) -> Option<Step> {
-    let push = draft.record.push_owed.clone().map(Step::Push);
-    push.or_else(|| step_for(draft.record.change()?, draft, now))
+    let push = draft.record.push_owed().cloned().map(Step::Push);
+    push.or_else(|| step_for(draft.record.change(Own)?, draft, now))
         .or_else(|| slots::owed_step(draft, now))
         .or_else(|| pull_request::owed_step(&draft.record))
 }
@@ -190,7 +192,7 @@ pub(super) fn step_for(change: &Change, draft: &Draft, now: Time) -> Option<Step
         Stage::Verifying { .. } if change.subject == Subject::Job => None,
         Stage::Verifying { .. } => Some(Step::Verify),
         Stage::Confirming { .. } => Some(Step::Confirm),
-        Stage::Reviewing { .. } => review(draft, now),
+        Stage::Reviewing { .. } => review(draft, change.lane(), now),
         Stage::Landing { .. } => Some(Step::Land),
         Stage::Merging { merge } => Some(Step::Merge(merge.clone())),
         Stage::Discarding { saved: None, .. } => Some(Step::Save),
@@ -207,27 +209,36 @@ fn blocked(block: Block) -> Step {
 fn after_check(draft: &Draft, now: Time) -> Step {
     let Draft { record, wake, .. } = draft;
     let settings = &record.settings;
-    if let Some(step) = owed_step(draft, now).filter(|_| !wake.broken) {
+    if settings.plan.is_some() && wake.plan.is_none() && !wake.broken {
+        return Step::ReadPlan;
+    }
+    if let Some(step) = owed_step(draft, now)
+        && !wake.broken
+    {
         return step;
     }
     let verdict = wake.check.as_ref().map(|check| check.verdict);
-    if let Some(check) = wake.check.as_ref().filter(|_| verdict == Some(Verdict::Met) && record.changes.is_empty()) {
-        if settings.git.pull_request && record.round.destination.is_none() {
+    if let Some(check) = &wake.check
+        && check.is_met()
+        && !record.has_changes()
+    {
+        if settings.git.pull_request && record.round.pull_request.destination().is_none() {
             return Step::FindDestination;
         }
         if let Some(step) = pull_request::step_before_done(record) {
             return step;
         }
-        return Step::Conclude(if settings.standing {
-            Conclusion::Satisfied
-        } else {
-            Conclusion::Done(check.describe())
-        });
+        return match Proof::of(&record.round.passed, settings, &record.rules()) {
+            _ if settings.standing => Step::Conclude(Conclusion::Satisfied),
+            Some(proof) => Step::Conclude(Conclusion::Done(proof, check.describe())),
+            // An operator has opened a new round since the check.
+            None => Step::Measure,
+        };
     }
-    if record.state == State::Paused {
+    if record.state() == State::Paused {
         return SLEEP;
     }
-    if let Some(block) = &record.block {
+    if let Some(block) = record.status.block() {
         return blocked(block.clone());
     }
     // Even at the cap: the last attempt may have finished the work, and only a verdict can tell.
@@ -236,16 +247,16 @@ fn after_check(draft: &Draft, now: Time) -> Step {
     }
     if record.is_watching() {
         let until = if verdict == Some(Verdict::Met) { "its work is accepted" } else { "the condition holds again" };
-        return Step::Conclude(Conclusion::Idle(format!("still {}, until {until}", record.state)));
+        return Step::Conclude(Conclusion::Idle(format!("still {}, until {until}", record.state())));
     }
-    if let Some(step) = settings.plan.and_then(|_| step_for_plan(draft)) {
+    if let Some(step) = step_for_plan(draft) {
         return step;
     }
     if let Some(limit) = limits::reached(record, now) {
         return Step::Conclude(Conclusion::Exhausted(format!("{limit}{}", what_is_missing(draft))));
     }
-    if record.round.stalled >= settings.limits.max_stalled && !record.round.closed {
-        let stalled = text::count(record.round.stalled, "attempt");
+    if record.stalls() >= settings.limits.max_stalled && !record.round.is_closed() {
+        let stalled = text::count(record.stalls(), "attempt");
         let reason = format!("no progress in {stalled} in a row (max_stalled){}", what_is_missing(draft));
         return Step::Conclude(Conclusion::Stuck(reason));
     }
@@ -253,14 +264,14 @@ fn after_check(draft: &Draft, now: Time) -> Step {
         return step_before_attempt(draft, now);
     }
     let pace = Pace { at_once: wake.pace.at_once && !wake.begun, ..wake.pace };
-    let again = !(pace.ticking && wake.begun) && record.wait.is_none() && timing::may_begin(record, pace, now);
+    let again = !(pace.ticking && wake.begun) && record.next.wait().is_none() && timing::may_begin(record, pace, now);
     if again { Step::Begin } else { SLEEP }
 }
 
 /// The rest of the sentence that says why a job ended short of done.
 fn what_is_missing(draft: &Draft) -> String {
     let found = draft.wake.check.as_ref().map(|check| format!("; {}", check.describe())).unwrap_or_default();
-    let refusal = match draft.record.change().filter(|change| change.subject.task().is_none()) {
+    let refusal = match draft.record.change(Own).filter(|change| change.subject.task().is_none()) {
         Some(change) if change.review.is_vetoed() => "; the reviewer has not shipped it".into(),
         Some(Change { setback: Some(setback), .. }) => format!("; but {}", text::one_line(&setback.finding, 400)),
         _ => String::new(),
@@ -270,21 +281,22 @@ fn what_is_missing(draft: &Draft) -> String {
 
 fn step_for_plan(draft: &Draft) -> Option<Step> {
     let record = &draft.record;
-    if record.round.tasks_in_worktree == Some(!record.settings.git.worktree) {
+    record.settings.plan?;
+    if record.round.plan.in_worktree == Some(!record.settings.git.worktree) {
         let reason = "`worktree` was changed, and the work of the done tasks is still where it was done";
         return Some(blocked(BlockCause::BranchRewritten.because(reason)));
     }
-    if tasks::awaits_plan_review(record) {
+    if plan::awaits_plan_review(record) {
         return (!is_open(draft, &Subject::Plan)).then_some(Step::OpenChange(Subject::Plan));
     }
-    if tasks::awaits_approval(record) {
+    if plan::awaits_approval(record) {
         return Some(Step::Conclude(Conclusion::AwaitApproval));
     }
-    tasks::dead_end(&draft.board).map(|reason| blocked(BlockCause::Tasks.because(reason)))
+    plan::dead_end(&draft.board).map(|reason| blocked(BlockCause::Tasks.because(reason)))
 }
 
 fn is_open(draft: &Draft, subject: &Subject) -> bool {
-    draft.record.change().is_some_and(|change| change.subject == *subject)
+    draft.record.change(Own).is_some_and(|change| change.subject == *subject)
 }
 
 fn step_before_attempt(draft: &Draft, now: Time) -> Step {
@@ -299,10 +311,10 @@ fn step_before_attempt(draft: &Draft, now: Time) -> Step {
     if let Some(limit) = limits::reached_today(record, now) {
         return Step::Conclude(Conclusion::DailyLimit(limit));
     }
-    if fallback::choose(record, Role::Work, now).is_none() {
-        return Step::Conclude(fallback::without_an_agent(record, Role::Work, now));
+    if fallback::choose(record, Own, Role::Work, now).is_none() {
+        return Step::Conclude(fallback::without_an_agent(record, Own, Role::Work, now));
     }
-    if record.round.closed {
+    if record.round.is_closed() {
         return Step::OpenRound;
     }
     match assignment(draft, now) {
@@ -319,28 +331,28 @@ fn step_before_attempt(draft: &Draft, now: Time) -> Step {
 pub fn assignment(draft: &Draft, now: Time) -> Assignment {
     let record = &draft.record;
     let subject = match draft.board.next() {
-        _ if tasks::awaits_plan_review(record) => Subject::Plan,
+        _ if plan::awaits_plan_review(record) => Subject::Plan,
         Some(task) => Subject::Task(task.id.clone()),
         None => Subject::Job,
     };
-    Assignment { seat: fallback::choose(record, Role::Work, now).unwrap_or_default(), subject }
+    Assignment { seat: fallback::choose(record, Own, Role::Work, now).unwrap_or_default(), subject }
 }
 
 /// `None` for a standing job whose episode has ended with no room for a review: it goes on measuring.
-fn review(draft: &Draft, now: Time) -> Option<Step> {
+fn review(draft: &Draft, lane: LaneId, now: Time) -> Option<Step> {
     let record = &draft.record;
     let limit = limits::reached_for_reviews(record, now);
     // Work that has passed its check is reviewed, even if its agent had given up on it.
-    let block = record.block.as_ref().filter(|block| block.cause != BlockCause::NeedsHuman);
+    let block = record.status.block().filter(|block| block.cause != BlockCause::NeedsHuman);
     Some(match (block, limit) {
-        _ if record.state == State::Paused => SLEEP,
+        _ if record.state() == State::Paused => SLEEP,
         (Some(block), _) => blocked(block.clone()),
         (None, Some(_)) if record.is_watching() => return None,
         (None, Some(limit)) => Step::Conclude(Conclusion::Exhausted(format!("{limit}, with a review still to make"))),
-        (None, None) => match (limits::spent_today(record, now), fallback::choose(record, Role::Review, now)) {
+        (None, None) => match (limits::spent_today(record, now), fallback::choose(record, lane, Role::Review, now)) {
             (Some(limit), _) => Step::Conclude(Conclusion::DailyLimit(limit)),
             (None, Some(seat)) => Step::Review(seat),
-            (None, None) => Step::Conclude(fallback::without_an_agent(record, Role::Review, now)),
+            (None, None) => Step::Conclude(fallback::without_an_agent(record, lane, Role::Review, now)),
         },
     })
 }

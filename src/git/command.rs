@@ -189,6 +189,11 @@ impl<'g> Call<'g> {
         Ok(String::from_utf8_lossy(&self.bytes().await?).trim_end().to_owned())
     }
 
+    /// For a command that prints the id of an object.
+    pub async fn id<Id: From<String>>(self) -> Result<Id> {
+        self.text().await.map(Id::from)
+    }
+
     pub async fn run(self) -> Result<()> {
         self.output().await.checked().map(drop)
     }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Git;
+use crate::model::record::LaneId::{self, Own};
 use crate::model::text;
 
 /// Where a job works, which decides what loopctl may do there.
@@ -38,14 +39,14 @@ pub fn job_branch(job: &str) -> String {
     format!("loopctl/{}", text::slug(job))
 }
 
-/// The branch of a slot, or with `None` the job's own. A slot's is not `loopctl/JOB/1`, since git cannot hold that
+/// A slot's branch is not `loopctl/JOB/1`, since git cannot hold that
 /// beside `loopctl/JOB`.
-pub fn branch_of(job: &str, slot: Option<u32>) -> String {
-    job_branch(job) + &slot_suffix(slot)
+pub fn branch_of(job: &str, lane: LaneId) -> String {
+    job_branch(job) + &slot_suffix(lane)
 }
 
-fn slot_suffix(slot: Option<u32>) -> String {
-    slot.map(|slot| format!(".slot-{slot}")).unwrap_or_default()
+fn slot_suffix(lane: LaneId) -> String {
+    lane.slot().map(|slot| format!(".slot-{slot}")).unwrap_or_default()
 }
 
 fn refs_of(job: &str) -> String {
@@ -53,8 +54,8 @@ fn refs_of(job: &str) -> String {
 }
 
 /// The ref whose reflog keeps the job's snapshots.
-pub fn snapshot_ref(job: &str, slot: Option<u32>) -> String {
-    format!("{}/snapshot{}", refs_of(job), slot_suffix(slot))
+pub fn snapshot_ref(job: &str, lane: LaneId) -> String {
+    format!("{}/snapshot{}", refs_of(job), slot_suffix(lane))
 }
 
 impl<'a> WorkFolder<'a> {
@@ -80,14 +81,14 @@ impl<'a> WorkFolder<'a> {
             notes: None,
             plan: None,
             refs,
-            snapshots: snapshot_ref(job, None),
+            snapshots: snapshot_ref(job, Own),
             state,
         }
     }
 
     /// Each slot keeps its snapshots under a ref of its own, so that none waits for another's lock.
-    pub fn in_slot(self, job: &str, slot: Option<u32>) -> Self {
-        Self { snapshots: snapshot_ref(job, slot), ..self }
+    pub fn in_lane(self, job: &str, lane: LaneId) -> Self {
+        Self { snapshots: snapshot_ref(job, lane), ..self }
     }
 
     /// For a job that pushes: an edit beside `workdir` that is not committed would be missing from the push.

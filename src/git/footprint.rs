@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use super::history::{Difference, Object};
 use super::snapshot::Description;
 use super::{Place, Result, Target, WorkFolder};
+use crate::model::CommitId;
 use crate::model::change::{Change, FolderState, Period, Saved};
 use crate::model::text::some_of;
 
@@ -51,7 +52,7 @@ impl WorkFolder<'_> {
         };
         let mut removal = match self.place {
             Place::Worktree { .. } => {
-                Removal::Possible(self.target(current, &base, change.base.head.as_deref(), &[]).await?)
+                Removal::Possible(self.target(current, &base, change.base.head.as_ref(), &[]).await?)
             }
             Place::Checkout => self.removal_from_checkout(change, saved).await?,
         };
@@ -67,7 +68,7 @@ impl WorkFolder<'_> {
             return Ok(Removal::Mixed(format!("the job {other} worked in the same files at the same time")));
         }
         let spans = spans(&change.footprint, &saved.state);
-        let branch = self.branch_at(&change.base).await?;
+        let branch = self.branch_at(&change.base);
         let head = match self.head_without(&spans, branch.as_deref(), &saved.state).await? {
             Ok(head) => head,
             Err(reason) => return Ok(Removal::Mixed(reason)),
@@ -116,7 +117,7 @@ impl WorkFolder<'_> {
         spans: &[Span<'_>],
         branch: Option<&str>,
         now: &FolderState,
-    ) -> Result<std::result::Result<Option<String>, String>> {
+    ) -> Result<std::result::Result<Option<CommitId>, String>> {
         if now.branch.as_deref() != branch {
             // Switching back is right only if it was the agent that switched, and nothing else has happened.
             let tip = match branch {
@@ -155,12 +156,7 @@ impl WorkFolder<'_> {
     }
 
     /// The job's branch for a change with this base: its own, or the one that the user had checked out.
-    pub(super) async fn branch_at(&self, base: &FolderState) -> Result<Option<String>> {
-        match (&self.place, &base.branch, &base.snapshot) {
-            (Place::Worktree { branch }, ..) | (_, Some(branch), _) => Ok(Some(branch.clone())),
-            // Format 2 kept the branch in the snapshot alone.
-            (_, None, Some(snapshot)) => self.branch_of(snapshot).await,
-            (_, None, None) => Ok(None),
-        }
+    pub(super) fn branch_at(&self, base: &FolderState) -> Option<String> {
+        if let Place::Worktree { branch } = &self.place { Some(branch.clone()) } else { base.branch.clone() }
     }
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::command::{fields, path_of};
 use super::{Git, Result, WorkFolder};
-use crate::model::text;
+use crate::model::text::{self, Prose};
+use crate::model::{CommitId, TreeId};
 
 const COMMITS_LISTED: &str = "--max-count=200";
 const SUBMODULE_MODE: &str = "160000";
@@ -58,21 +59,25 @@ pub(super) fn parse_differences(listing: &[u8]) -> Vec<Difference> {
 
 impl Git<'_> {
     /// `None` before the first commit.
-    pub async fn head(&self) -> Result<Option<String>> {
+    pub async fn head(&self) -> Result<Option<CommitId>> {
         self.commit_named("HEAD").await
     }
 
-    pub async fn tip_of(&self, branch: &str) -> Result<Option<String>> {
+    pub async fn tip_of(&self, branch: &str) -> Result<Option<CommitId>> {
         self.commit_named(&format!("refs/heads/{branch}")).await
     }
 
     /// `None` when there is no such commit, as after `git gc` has expired it.
-    pub async fn commit_named(&self, name: &str) -> Result<Option<String>> {
-        self.call(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]).answer().await
+    pub async fn commit_named(&self, name: &str) -> Result<Option<CommitId>> {
+        Ok(self
+            .call(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")])
+            .answer()
+            .await?
+            .map(Into::into))
     }
 
-    pub async fn tree_of(&self, commit: &str) -> Result<String> {
-        self.call(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text().await
+    pub async fn tree_of(&self, commit: &str) -> Result<TreeId> {
+        self.call(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).id().await
     }
 
     /// `name` is a tree's, or a commit's.
@@ -95,11 +100,11 @@ impl Git<'_> {
     }
 
     /// The id and subject of each commit after `base` up to `tip`, oldest first.
-    pub async fn commits_between(&self, base: Option<&str>, tip: Option<&str>) -> Result<Vec<String>> {
+    pub async fn commits_between(&self, base: Option<&str>, tip: Option<&str>) -> Result<Vec<Prose>> {
         let Some(tip) = tip.filter(|tip| Some(*tip) != base) else { return Ok(Vec::new()) };
         let call = self.call(&["log", "--ignore-missing", "--reverse", COMMITS_LISTED, "--format=%H %s", tip]);
         let log = call.args(base.map(|base| format!("^{base}"))).args(["--"]).text().await?;
-        Ok(log.lines().map(|line| text::one_line(line, 200)).collect())
+        Ok(log.lines().map(|line| text::excerpt(line, 200)).collect())
     }
 
     /// True when a remote has any of the commits after `base` up to `tip`.
@@ -119,11 +124,11 @@ impl Git<'_> {
     }
 
     /// The latest commit that both have. `None` if they share none, or `earlier` no longer exists.
-    pub async fn merge_base(&self, earlier: &str, later: &str) -> Result<Option<String>> {
+    pub async fn merge_base(&self, earlier: &str, later: &str) -> Result<Option<CommitId>> {
         if self.commit_named(earlier).await?.is_none() {
             return Ok(None);
         }
-        self.call(&["merge-base", earlier, later]).answer().await
+        Ok(self.call(&["merge-base", earlier, later]).answer().await?.map(Into::into))
     }
 
     pub(super) async fn latest_commits(&self, tip: &str) -> Result<Vec<String>> {

@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use super::{GitError, Kind, Place, Reading, Result, WorkFolder};
+use super::{GitError, Kind, Place, Reading, Result, Squash, WorkFolder};
+use crate::model::CommitId;
 use crate::model::change::{BranchCommit, Change, FolderState, Tree};
 use crate::model::command::Ending;
-use crate::model::evidence::Content;
+use crate::model::judge::Content;
 use crate::model::text::{self, shell_word, some_of};
 
 const HOOK_OUTPUT_BYTES: usize = 4000;
@@ -20,7 +21,7 @@ pub enum Obstacle {
 }
 
 pub enum Committed {
-    As(String),
+    As(CommitId),
     /// A hook refused the commit, in these words.
     Refused(String),
     /// A hook or another program changed these paths on the way, so the commit was taken back.
@@ -35,7 +36,7 @@ impl WorkFolder<'_> {
             true => Obstacle::Finding(format!("{what}; {finding}")),
             false => Obstacle::NeedsPerson(format!("nothing was pushed, since {what}")),
         };
-        let Some(branch) = self.branch_at(&change.base).await? else {
+        let Some(branch) = self.branch_at(&change.base) else {
             let cause = "HEAD was detached when the work began, so there is no branch to push";
             return Ok(Some(Obstacle::NeedsPerson(format!("{cause}; take `push` out of [git], and push by hand"))));
         };
@@ -50,7 +51,8 @@ impl WorkFolder<'_> {
                 format!("return to it with `git switch {}`, with the work", shell_word(&branch)),
             )));
         }
-        if let (Some(base), Some(head)) = (change.base.head.as_ref().filter(|_| keeps_history), &reading.status.head)
+        if let (Some(base), Some(head)) = (&change.base.head, &reading.status.head)
+            && keeps_history
             && !self.git.is_ancestor(base, head).await?
         {
             let what = format!("{branch} no longer has the commit {base:.12}, which holds earlier work");
@@ -67,7 +69,7 @@ impl WorkFolder<'_> {
     /// What a change's work is compared with: the base commit in a worktree, where all that is uncommitted will land,
     /// and the starting snapshot in a checkout.
     pub fn diff_base<'c>(&self, base: &'c FolderState) -> Option<&'c str> {
-        let commit = base.head.as_deref().filter(|_| self.place != Place::Checkout);
+        let commit = if self.place == Place::Checkout { None } else { base.head.as_deref() };
         commit.or(base.snapshot.as_deref())
     }
 
@@ -111,49 +113,67 @@ impl WorkFolder<'_> {
             let index = self.scratch_index();
             self.git.call(&["read-tree", &tree]).index(&index).run().await?;
             self.git.call(&["reset", "--quiet", &head]).index(&index).paths(unwanted).run().await?;
-            tree = self.git.call(&["write-tree"]).index(&index).text().await?;
+            tree = self.git.call(&["write-tree"]).index(&index).id().await?;
         }
         let mut is_committed = self.git.tree_of(&head).await? == tree;
         // The check may rest on an edit elsewhere in the repository, which the reading does not cover.
-        if let Some(scope) = self.scope_paths().filter(|_| is_committed) {
+        if let Some(scope) = self.scope_paths()
+            && is_committed
+        {
             let edited = self.git.call(&["diff", "--name-only", "-z", "--no-renames", &head]).bytes().await?;
             is_committed = super::command::fields(&edited).all(|name| super::command::path_of(name).starts_with(scope));
         }
-        Ok(Content { tree, commit: reading.status.head.clone().filter(|_| is_committed) })
+        Ok(Content { tree, commit: if is_committed { reading.status.head.clone() } else { None } })
     }
 
     /// A commit on no branch with the tree of [`Self::content`], for a fresh checkout.
-    pub async fn commit_to_check(&self, reading: &Reading) -> Result<String> {
+    pub async fn commit_to_check(&self, reading: &Reading) -> Result<CommitId> {
         let tree = self.content(reading).await?.tree;
         self.commit_tree(&tree, Vec::from_iter(reading.status.head.clone()), "For a fresh checkout").await
     }
 
     /// Where a change would land, with the branch's present tip.
     pub async fn tip_for(&self, base: &FolderState) -> Result<BranchCommit> {
-        let branch = self.branch_at(base).await?.ok_or_else(|| GitError::needs_person("the job has no branch"))?;
+        let branch = self.branch_at(base).ok_or_else(|| GitError::needs_person("the job has no branch"))?;
         let commit = self.git.tip_of(&branch).await?;
         let commit = commit.ok_or_else(|| GitError::needs_person(format!("the branch {branch} has no commit")))?;
         Ok(BranchCommit { branch, commit })
     }
 
-    /// Moves the branch back to `base`, and leaves the files as they are. A snapshot holds the commits in between.
-    pub async fn uncommit(&self, tip: &BranchCommit, base: &str) -> Result<()> {
-        let branch = format!("refs/heads/{}", tip.branch);
-        let arguments = ["update-ref", "-m", "loopctl: to land as one commit", &branch, base, &tip.commit];
-        self.git.call(&arguments).by_loopctl().run().await
+    /// Commits the tree that was read, with the plan and without the notes. The user's hooks and signing apply.
+    pub async fn commit(
+        &self,
+        reading: &Reading,
+        tip: &BranchCommit,
+        squash: Option<&Squash>,
+        message: &str,
+    ) -> Result<Committed> {
+        let Some(squash) = squash else { return self.commit_on(reading, tip, None, message).await };
+        self.begin_squash(tip, squash).await?;
+        let floor = BranchCommit { commit: squash.floor.clone(), ..tip.clone() };
+        let committed = self.commit_on(reading, &floor, Some(squash), message).await;
+        let ended = self.end_squash(matches!(committed, Ok(Committed::As(_)))).await;
+        committed.and_then(|committed| ended.map(|()| committed))
     }
 
-    /// Commits the tree that was read, with the plan and without the notes. The user's hooks and signing apply.
-    pub async fn commit(&self, reading: &Reading, tip: &BranchCommit, message: &str) -> Result<Committed> {
+    async fn commit_on(
+        &self,
+        reading: &Reading,
+        tip: &BranchCommit,
+        squash: Option<&Squash>,
+        message: &str,
+    ) -> Result<Committed> {
         let (updates, _) = self.sort_entries(&reading.status).await?;
         self.update_index(None, &updates).await?;
         let unwanted: Vec<_> = self.private.iter().chain(&self.notes).collect();
-        if reading.status.entries.iter().any(|entry| unwanted.iter().any(|path| entry.path.starts_with(path))) {
+        let is_edited =
+            reading.status.entries.iter().any(|entry| unwanted.iter().any(|path| entry.path.starts_with(path)));
+        if is_edited || (squash.is_some() && !unwanted.is_empty()) {
             self.git.call(&["reset", "--quiet"]).paths(unwanted).run().await?;
         }
         let compare_with_tip = ["diff-index", "--cached", "--quiet", "--ignore-submodules=none", &tip.commit];
         let has_staged_changes = self.git.call(&compare_with_tip).answer().await?.is_none();
-        if has_staged_changes {
+        if has_staged_changes || squash.is_some_and(|squash| !squash.merged.is_empty()) {
             let mut call = self.git.call(&["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
             if self.git.call(&["config", "user.email"]).answer().await?.is_none() {
                 call = call.by_loopctl();
@@ -172,9 +192,7 @@ impl WorkFolder<'_> {
         if altered.is_empty() {
             return Ok(Committed::As(commit));
         }
-        let branch = format!("refs/heads/{}", tip.branch);
-        let take_back = ["update-ref", "-m", "loopctl: not the tree that passed", &branch, &tip.commit, &commit];
-        self.git.call(&take_back).by_loopctl().run().await?;
+        self.move_branch(&tip.branch, &commit, &tip.commit, "not the tree that passed").await?;
         Ok(Committed::Altered(altered))
     }
 }

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::command::{fields, path_of};
 use super::{Git, GitError, Result};
+use crate::model::CommitId;
 
 pub enum Merged {
-    As(String),
+    As(CommitId),
     /// The paths that both sides have changed.
     Conflicts(Vec<String>),
 }
@@ -27,7 +28,7 @@ impl Git<'_> {
         let merge = git.call(&["merge", "--quiet", "--no-ff", "--no-edit", "--no-autostash", "-m", message, commit]);
         let output = merge.config("rerere.enabled=false").with_hooks().output().await;
         if output.succeeded() {
-            return Ok(Merged::As(git.call(&["rev-parse", "HEAD"]).text().await?));
+            return Ok(Merged::As(git.call(&["rev-parse", "HEAD"]).id().await?));
         }
         let unmerged = git.call(&["diff", "--name-only", "--diff-filter=U", "-z"]).bytes().await?;
         let paths: Vec<_> = fields(&unmerged).map(|name| path_of(name).display().to_string()).collect();

@@ -14,6 +14,7 @@
 mod allowance;
 mod command;
 mod confined;
+mod drafts;
 mod error;
 mod folder;
 mod footprint;
@@ -30,9 +31,11 @@ mod restore;
 mod slots;
 mod snapshot;
 mod status;
+mod tracking;
 mod worktree;
 
 pub use command::Git;
+pub use drafts::Squash;
 pub use error::{GitError, Kind, Result};
 pub use folder::{Place, WorkFolder, branch_of, job_branch, snapshot_ref};
 pub use footprint::Removal;

@@ -13,7 +13,7 @@ use super::recent::{Key, Trees};
 use super::status::{Entry, EntryKind, Status};
 use super::{Git, Kind, Result, WorkFolder, yield_if_needed};
 use crate::model::change::{FolderState, Tree};
-use crate::model::text;
+use crate::model::{CommitId, Fingerprint, TreeId, text};
 
 /// A larger untracked file is most likely data or a build product, which would bloat the repository.
 const LARGEST_UNTRACKED: u64 = 32 * 1024 * 1024;
@@ -34,11 +34,11 @@ pub enum Depth {
 pub struct Reading {
     pub status: Status,
     /// The git tree with the notes and the plan, for a snapshot.
-    pub(super) everything: String,
+    pub(super) everything: TreeId,
     /// The git tree without them.
-    pub(super) work: String,
+    pub(super) work: TreeId,
     /// Identifies the work's content. It is the same whichever [`Depth`] the folder was read at.
-    fingerprint: String,
+    fingerprint: Fingerprint,
     /// What no commit could hold.
     pub(super) left_out: Vec<LeftOut>,
     /// What a commit could hold, and the allowance kept out of this reading.
@@ -70,7 +70,7 @@ impl Reading {
         Tree { id: Some(self.work.clone()), fingerprint: self.fingerprint.clone() }
     }
 
-    pub fn state(&self, snapshot: Option<String>) -> FolderState {
+    pub fn state(&self, snapshot: Option<CommitId>) -> FolderState {
         FolderState {
             branch: self.status.branch.clone().or_else(|| self.rebased.clone()),
             head: self.status.head.clone(),
@@ -86,14 +86,14 @@ impl Reading {
     }
 
     /// The git tree with the notes and the plan.
-    pub fn everything(&self) -> &str {
+    pub fn everything(&self) -> &TreeId {
         &self.everything
     }
 }
 
-fn stamp_of(left_out: &[LeftOut]) -> Option<String> {
+fn stamp_of(left_out: &[LeftOut]) -> Option<Fingerprint> {
     let stamps: Vec<_> = left_out.iter().map(|it| format!("{} {}", it.path.display(), it.stamp)).collect();
-    (!stamps.is_empty()).then(|| text::digest(stamps.join("\n")))
+    (!stamps.is_empty()).then(|| Fingerprint::of(stamps.join("\n")))
 }
 
 fn file_stamp(path: &Path) -> String {
@@ -137,7 +137,7 @@ impl WorkFolder<'_> {
         let files = updates.files.iter().map(|(path, _)| path).chain(&updates.links);
         let key = self.key_of(&status, files).filter(|_| over_allowance.is_empty());
         let (Trees { everything, work }, content) = match key.as_ref().and_then(Key::look_up) {
-            Some(trees) => (trees.clone(), Some(trees.work)),
+            Some(trees) => (trees.clone(), Some(trees.work.to_string())),
             None => {
                 let index = self.copy_of_index()?;
                 let trees = self.write_trees(&index, &updates).await?;
@@ -149,7 +149,7 @@ impl WorkFolder<'_> {
             }
         };
         let Some(content) = content else { return Ok(None) };
-        let fingerprint = text::digest(format!("{content} {}", stamp_of(&left_out).unwrap_or_default()));
+        let fingerprint = Fingerprint::of(format!("{content} {}", stamp_of(&left_out).unwrap_or_default()));
         let rebased = if status.branch.is_none() { self.git.repository.branch_being_rebased() } else { None };
         Ok(Some(Reading { status, everything, work, fingerprint, left_out, over_allowance, rebased }))
     }
@@ -161,7 +161,7 @@ impl WorkFolder<'_> {
             self.drop_conflicts(index).await?;
         }
         self.update_index(Some(index), updates).await?;
-        let everything = self.git.call(&["write-tree"]).index(index).text().await?;
+        let everything: TreeId = self.git.call(&["write-tree"]).index(index).id().await?;
 
         let is_there = |path: &&PathBuf| self.absolute(path).symlink_metadata().is_ok();
         let mut removed: Vec<_> = self.not_work().filter(is_there).cloned().collect();
@@ -173,7 +173,7 @@ impl WorkFolder<'_> {
             return Ok(Trees { work: everything.clone(), everything });
         }
         self.update_index(Some(index), &Updates { removed, ..Updates::default() }).await?;
-        Ok(Trees { everything, work: self.git.call(&["write-tree"]).index(index).text().await? })
+        Ok(Trees { everything, work: self.git.call(&["write-tree"]).index(index).id().await? })
     }
 
     /// Tells the changes that git can take in from those that it cannot.
@@ -220,7 +220,7 @@ impl WorkFolder<'_> {
                 // A broken repository in the folder, such as a test's fixture, is no reason to stop the job.
                 Err(_) => continue,
             };
-            stamps.push(status.head.unwrap_or_default());
+            stamps.push(status.head.unwrap_or_default().to_string());
             for entry in status.entries {
                 yield_if_needed().await;
                 let path = top.join(&entry.path);

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::WorkFolder;
 use super::status::Status;
 use crate::files::Stamp;
+use crate::model::TreeId;
 
 /// Short, since a key does not cover git's own settings, and `git gc` may delete a tree that no ref holds.
 const KEPT_FOR: Duration = Duration::from_secs(2);
@@ -17,8 +18,8 @@ static RECENT: Mutex<Vec<(Key, Trees, Instant)>> = Mutex::new(Vec::new());
 
 #[derive(Clone)]
 pub(super) struct Trees {
-    pub everything: String,
-    pub work: String,
+    pub everything: TreeId,
+    pub work: TreeId,
 }
 
 /// Everything that determines the trees, so that equal keys mean equal trees.

@@ -9,10 +9,12 @@ use std::fs::Permissions;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::command::{fields, path_of, zero_ended};
+use super::command::{fields, path_of};
 use super::history::{Difference, Object, parse_differences};
-use super::{GitError, Place, Reading, Result, WorkFolder, yield_if_needed};
+use super::{Depth, GitError, Place, Reading, Result, WorkFolder, yield_if_needed};
+use crate::model::CommitId;
 use crate::model::change::Saved;
+use crate::model::rules::{EditKind, FileEdit};
 
 /// The permission bits of a file's owner.
 const OWNER: u32 = 0o700;
@@ -25,7 +27,7 @@ pub struct Target {
     /// The branch to be on, or `None` for a detached HEAD.
     pub(super) branch: Option<String>,
     /// `None` where the branch had no commit yet.
-    pub(super) head: Option<String>,
+    pub(super) head: Option<CommitId>,
     /// In the user's checkout: the paths to unstage besides those that change. `None` unstages the whole scope.
     pub(super) unstage: Option<HashSet<PathBuf>>,
 }
@@ -97,7 +99,13 @@ impl Aside<'_> {
 
 impl WorkFolder<'_> {
     /// The whole scope as `snapshot` has it, less the absolute paths in `kept`. `current` is a snapshot of it now.
-    pub async fn target(&self, current: &str, snapshot: &str, head: Option<&str>, kept: &[PathBuf]) -> Result<Target> {
+    pub async fn target(
+        &self,
+        current: &str,
+        snapshot: &str,
+        head: Option<&CommitId>,
+        kept: &[PathBuf],
+    ) -> Result<Target> {
         let description = self.describe(snapshot).await?;
         let kept: Vec<_> = kept.iter().filter_map(|path| self.relative(path)).collect();
         let mut edits = self.git.differences(current, snapshot).await?;
@@ -109,7 +117,7 @@ impl WorkFolder<'_> {
             Place::Worktree { branch } => Some(branch.clone()),
             Place::Checkout => description.branch,
         };
-        Ok(Target { edits, branch, head: head.map(str::to_owned), unstage: None })
+        Ok(Target { edits, branch, head: head.cloned(), unstage: None })
     }
 
     /// True when the folder is as it was saved, or on its way from there to `target`, in all that a restore touches.
@@ -135,6 +143,29 @@ impl WorkFolder<'_> {
         Ok(restored)
     }
 
+    /// Saves the folder under a ref that starts with `name`, and returns these files of `workdir` to how `commit` has them.
+    pub async fn put_back(&self, edits: &[FileEdit], commit: &str, name: &str) -> Result<Saved> {
+        let reading = self.read(Depth::Whole).await?.ok_or_else(|| GitError::needs_person("git ignores the folder"))?;
+        let saved = self.save(&reading, name, "An edit to protected files").await?;
+        let mut differences: HashMap<_, _> = self
+            .git
+            .differences(&reading.everything, commit)
+            .await?
+            .into_iter()
+            .map(|it| (it.path.clone(), it))
+            .collect();
+        let to_undo = |edit: &FileEdit| {
+            let path = self.relative(&self.absolute(&self.workdir).join(&edit.path))?;
+            // No tree has a new file that git ignores, so it is moved aside.
+            differences.remove(&path).or((edit.kind == EditKind::Added).then_some(Difference {
+                path,
+                old: None,
+                new: None,
+            }))
+        };
+        self.restore_files(&saved, &Vec::from_iter(edits.iter().filter_map(to_undo))).await.map(|_| saved)
+    }
+
     pub(super) async fn restore_files(&self, saved: &Saved, edits: &[Difference]) -> Result<Restored> {
         let name = saved.reference.rsplit('/').next().unwrap_or_default();
         let destination = match self.place {
@@ -151,7 +182,8 @@ impl WorkFolder<'_> {
         if !rules.is_empty() {
             self.apply(&rules, &mut aside).await?;
             // What is ignored again may have been there all along, and only shown once `.gitignore` was rewritten.
-            let ignored = self.ignored_among(files.iter().filter(|edit| edit.new.is_none()).map(|it| &it.path)).await?;
+            let ignored =
+                self.git.ignored_among(files.iter().filter(|edit| edit.new.is_none()).map(|it| &it.path)).await?;
             files.retain(|edit| !ignored.contains(&edit.path));
             revealed = self.hidden_until_now(saved).await?;
         }
@@ -237,12 +269,6 @@ impl WorkFolder<'_> {
         is_file && path != Path::new("") && !folders.any(|folder| self.absolute(folder).is_symlink())
     }
 
-    async fn ignored_among(&self, paths: impl Iterator<Item = &PathBuf>) -> Result<HashSet<PathBuf>> {
-        let paths = zero_ended(paths);
-        let ignored = self.git.call(&["check-ignore", "--no-index", "-z", "--stdin"]).input(&paths).answer().await?;
-        Ok(fields(ignored.unwrap_or_default().as_bytes()).map(path_of).collect())
-    }
-
     /// The files that git sees now, and did not see when the folder was saved.
     async fn hidden_until_now(&self, saved: &Saved) -> Result<HashSet<PathBuf>> {
         let Some(snapshot) = &saved.state.snapshot else { return Ok(HashSet::new()) };
@@ -264,7 +290,7 @@ impl WorkFolder<'_> {
         match &edit.new {
             Some(new) if new.is_submodule() && is_checked_out => {
                 let git = self.git.at(&top);
-                if git.head().await?.as_ref() != Some(&new.id) {
+                if git.head().await?.as_deref() != Some(&new.id) {
                     git.call(&["update-ref", &saved.reference, "HEAD"]).by_loopctl().run().await?;
                     git.call(&["checkout", "--quiet", "--detach", &new.id]).by_loopctl().run().await?;
                 }

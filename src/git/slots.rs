@@ -10,7 +10,7 @@ use super::repository::read_line;
 use super::{GitError, Place, Reading, Restored, Result, Target, WorkFolder};
 use crate::model::change::{FolderState, Saved};
 use crate::model::command::Ending;
-use crate::model::slot::PlannedMerge;
+use crate::model::merge_queue::PlannedMerge;
 
 /// Git's exit code for options that it does not know.
 const BAD_USAGE: i32 = 129;
@@ -23,8 +23,12 @@ impl WorkFolder<'_> {
     /// Puts the work of `tree` in place of that of `current`, on top of the commit `head`.
     async fn move_to(&self, saved: &Saved, current: &str, tree: &str, head: &str) -> Result<Restored> {
         let edits = self.work_between(current, tree).await?;
-        self.restore(saved, &Target { edits, branch: self.own_branch(), head: Some(head.to_owned()), unstage: None })
-            .await
+        self.restore(saved, &Target { edits, branch: self.own_branch(), head: Some(head.into()), unstage: None }).await
+    }
+
+    /// Puts the work of an `earlier` reading in place of that of the `saved` one.
+    pub async fn return_to(&self, saved: &Saved, reading: &Reading, earlier: &Reading) -> Result<Restored> {
+        self.move_to(saved, &reading.work, &earlier.work, earlier.status.head.as_deref().unwrap_or("HEAD")).await
     }
 
     /// Describes an existing commit as a [`Saved`], where it holds all the work and nothing more needs saving.
@@ -54,9 +58,9 @@ impl WorkFolder<'_> {
     pub async fn plan_merge(&self, reading: &Reading, base: &str, onto: &str, name: &str) -> Result<PlannedMerge> {
         let saved = self.save(reading, &format!("before-merge/{name}"), "Before a merge with the job's branch").await?;
         // An agent may have merged or rebased by itself, and then edited what it got.
-        let mut parents = vec![base.to_owned()];
+        let mut parents = vec![base.into()];
         if let Some(head) = reading.status.head.as_deref().filter(|head| *head != base) {
-            parents.extend(self.git.merge_base(head, onto).await?.filter(|common| common != base));
+            parents.extend(self.git.merge_base(head, onto).await?.filter(|common| **common != *base));
         }
         let work = self.commit_tree(&reading.work, parents, "The work to merge").await?;
         let merge = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", onto, &work];
@@ -68,10 +72,10 @@ impl WorkFolder<'_> {
             _ => output.checked()?,
         };
         let mut listed = fields(&output.stdout);
-        let tree = String::from_utf8_lossy(listed.next().unwrap_or_default()).into_owned();
+        let tree = String::from_utf8_lossy(listed.next().unwrap_or_default()).as_ref().into();
         // The plan and the notes are no part of the work, so git takes them for deleted.
         let conflicts = listed.map(path_of).filter(|path| self.is_work(path)).map(|path| self.shown(&path)).collect();
-        Ok(PlannedMerge { saved, onto: onto.to_owned(), tree, conflicts })
+        Ok(PlannedMerge { saved, onto: onto.into(), tree, conflicts })
     }
 
     pub async fn put_merge_in_place(&self, PlannedMerge { saved, onto, tree, .. }: &PlannedMerge) -> Result<Restored> {
@@ -89,24 +93,28 @@ impl WorkFolder<'_> {
 
     /// For the job's own worktree: moves its branch from `tip` to `commit`, which is the landing, and then its files.
     pub async fn advance(&self, tip: &str, commit: &str) -> Result<Restored> {
-        let reference = format!("refs/heads/{}", self.own_branch().unwrap_or_default());
+        let branch = self.own_branch().unwrap_or_default();
         let repository = &self.git.repository;
         let is_on_its_branch = read_line(&repository.git_dir.join("HEAD"))
-            .is_some_and(|head| head.ends_with(&reference) || head.ends_with("/.invalid"));
+            .is_some_and(|head| head.ends_with(&format!("refs/heads/{branch}")) || head.ends_with("/.invalid"));
         if !is_on_its_branch || repository.operation_in_progress().is_some() {
             let advice = "finish what you are doing there, and return to the job's branch";
             return Err(GitError::needs_person(format!("{} is not at rest; {advice}", repository.top.display())));
         }
         crate::files::replace(&self.behind_marker(), tip.as_bytes())?;
-        self.git.call(&["update-ref", "-m", "loopctl: landed", &reference, commit, tip]).by_loopctl().run().await?;
+        self.move_branch(&branch, tip, commit, "landed").await?;
         self.follow(tip, commit).await
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.behind_marker().exists()
     }
 
     /// Finishes an [`Self::advance`] that was cut off. Otherwise the old files would pass for someone's edits, and land.
     pub async fn catch_up(&self) -> Result<Restored> {
         let Some(old) = read_line(&self.behind_marker()) else { return Ok(Restored::default()) };
         let tip = self.git.tip_of(&self.own_branch().unwrap_or_default()).await?;
-        self.follow(&old, tip.as_ref().unwrap_or(&old)).await
+        self.follow(&old, tip.as_deref().unwrap_or(&old)).await
     }
 
     async fn follow(&self, old: &str, new: &str) -> Result<Restored> {

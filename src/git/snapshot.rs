@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::command::{Call, path_of};
 use super::status::EntryKind;
 use super::{Place, Reading, Result, WorkFolder};
+use crate::model::CommitId;
 use crate::model::change::Saved;
 
 /// The trailer by which a snapshot remembers the branch that it was taken on.
@@ -32,7 +33,7 @@ impl Call<'_> {
 
 impl WorkFolder<'_> {
     /// Keeps the reading in the reflog of the job's `snapshot` ref, until git expires it.
-    pub async fn snapshot(&self, reading: &Reading, message: &str) -> Result<String> {
+    pub async fn snapshot(&self, reading: &Reading, message: &str) -> Result<CommitId> {
         let commit = self.commit_of(reading, message, Vec::new()).await?;
         self.set_ref(&self.snapshots, &commit, message).await?;
         Ok(commit)
@@ -53,7 +54,7 @@ impl WorkFolder<'_> {
     }
 
     /// A commit on top of HEAD that no ref holds.
-    async fn commit_of(&self, reading: &Reading, message: &str, more_parents: Vec<String>) -> Result<String> {
+    async fn commit_of(&self, reading: &Reading, message: &str, more_parents: Vec<CommitId>) -> Result<CommitId> {
         let mut message = format!("{}\n\n", crate::model::text::one_line(message, 400));
         let staged = reading.status.entries.iter().filter(|entry| entry.is_staged()).map(|entry| (STAGED, &entry.path));
         for (trailer, path) in reading.unsaved().map(|path| (UNSAVED, path)).chain(staged) {
@@ -66,7 +67,7 @@ impl WorkFolder<'_> {
     }
 
     /// `None` unless some content is in the index alone: staged, and edited or deleted since.
-    async fn commit_of_index(&self, reading: &Reading) -> Result<Option<String>> {
+    async fn commit_of_index(&self, reading: &Reading) -> Result<Option<CommitId>> {
         let entries = &reading.status.entries;
         if !entries.iter().any(|it| it.is_staged() && it.differs_from_index() && it.kind != EntryKind::Unmerged) {
             return Ok(None);
@@ -79,10 +80,10 @@ impl WorkFolder<'_> {
         self.commit_tree(&tree, parents, "What was staged").await.map(Some)
     }
 
-    pub(super) async fn commit_tree(&self, tree: &str, parents: Vec<String>, message: &str) -> Result<String> {
-        let parents = parents.into_iter().flat_map(|parent| ["-p".to_owned(), parent]);
+    pub(super) async fn commit_tree(&self, tree: &str, parents: Vec<CommitId>, message: &str) -> Result<CommitId> {
+        let parents = parents.into_iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()]);
         let call = self.git.call(&["commit-tree", "--no-gpg-sign", tree]).args(parents);
-        call.by_loopctl().input(message.as_bytes()).text().await
+        call.by_loopctl().input(message.as_bytes()).id().await
     }
 
     async fn set_ref(&self, reference: &str, commit: &str, message: &str) -> Result<()> {

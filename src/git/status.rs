@@ -1,17 +1,17 @@
 //! `git status`, in the form that no setting of the user's changes.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::command::{fields, path_of};
 use super::{Git, Result, WorkFolder};
+use crate::model::CommitId;
 
 const LINES_IN_A_PROMPT: usize = 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct Status {
     /// `None` before the first commit.
-    pub head: Option<String>,
+    pub head: Option<CommitId>,
     /// `None` for a detached HEAD.
     pub branch: Option<String>,
     pub(super) entries: Vec<Entry>,
@@ -92,7 +92,7 @@ impl Git<'_> {
         for line in fields(&listing) {
             let header = |name: &str| Some(String::from_utf8_lossy(line.strip_prefix(name.as_bytes())?).into_owned());
             if let Some(head) = header("# branch.oid ") {
-                status.head = Some(head).filter(|head| head != "(initial)");
+                status.head = (head != "(initial)").then(|| head.into());
             } else if let Some(branch) = header("# branch.head ") {
                 status.branch = Some(branch).filter(|branch| branch != "(detached)");
             } else {
@@ -113,23 +113,6 @@ impl WorkFolder<'_> {
         let status = self.status().await?;
         let entries = status.entries.iter().filter(|it| it.path.starts_with(&self.workdir) && self.is_work(&it.path));
         Ok(entries.map(|entry| self.short_line(entry)).collect())
-    }
-
-    /// Those of `files` that git tracks now or that the commit `earlier` has, less the notes and the plan.
-    /// They are named from `folder`, and may be gone.
-    pub async fn tracked_among(&self, folder: &Path, files: &[String], earlier: Option<&str>) -> Result<Vec<String>> {
-        let mut listed = self.git.call(&["ls-files", "-z", "--recurse-submodules"]).bytes().await?;
-        if let Some(commit) = earlier {
-            listed.extend(self.git.call(&["ls-tree", "-r", "-z", "--name-only", commit]).bytes().await?);
-        }
-        let mut tracked: HashSet<_> = fields(&listed).map(path_of).collect();
-        self.not_work().for_each(|path| _ = tracked.remove(path));
-        let behind_links = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-        let is_tracked = |file: &&String| {
-            let path = folder.join(file);
-            self.relative(&behind_links(&path).unwrap_or(path)).is_some_and(|path| tracked.contains(&path))
-        };
-        Ok(files.iter().filter(is_tracked).cloned().collect())
     }
 
     /// The branch, the uncommitted changes and the last commits, for a prompt.

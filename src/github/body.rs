@@ -2,10 +2,11 @@
 //!
 //! Whatever a user, an agent or a check has written goes into a code span, where it can neither mention, link nor close anything.
 
+use crate::model::agents::Role;
+use crate::model::plan::{Board, ReviewVerdict, Task, TaskState};
 use crate::model::pull_request::Checks;
 use crate::model::record::Record;
-use crate::model::redaction::redact;
-use crate::model::task::{Board, ReviewVerdict, Task, TaskState};
+use crate::model::secrets::redact;
 use crate::model::text::{code_span, count, dollars, one_line};
 
 /// With these, a body stays below GitHub's limit of 65,536 characters.
@@ -17,7 +18,7 @@ const END: &str = "\n<!-- end of loopctl's part -->";
 
 /// By this a job knows its pull request after a crash, even if someone has closed it meanwhile.
 pub fn mark(record: &Record) -> String {
-    format!("{START}{} {}.{} -->", record.uid, record.round.number, record.round.merged_early)
+    format!("{START}{} {}.{} -->", record.uid, record.round.number, record.round.pull_request.earlier())
 }
 
 /// What people have written around loopctl's part of the `present` body stays.
@@ -36,18 +37,22 @@ fn code(text: &str, most_bytes: usize) -> String {
 
 fn evidence(record: &Record, board: &Board, commit: &str) -> String {
     let (round, settings) = (&record.round, &record.settings);
-    let checks =
-        round.pull_request.as_ref().filter(|it| it.commit == commit).map(|it| it.checks).and_then(Checks::settlement);
+    let checks = round
+        .pull_request
+        .opened()
+        .filter(|it| it.commit.as_str() == commit)
+        .map(|it| it.checks)
+        .and_then(Checks::settlement);
     let cost = round.spend.charged_usd().map(|usd| format!(", for {}", dollars(usd))).unwrap_or_default();
     let review =
-        record.last_review.as_ref().filter(|it| it.round == round.number && it.verdict == Some(ReviewVerdict::Ship));
+        record.last(Role::Review).filter(|it| it.round == round.number && it.verdict == Some(ReviewVerdict::Ship));
     let facts = [
         Some(("Commit", format!("`{commit}`"))),
-        record.last_check.as_ref().map(|check| ("Last check", code(&check.describe(), 2000))),
-        round.proof.confirmed.map(|confirmed| ("Confirmed", confirmed.describe())),
+        record.last_check().map(|check| ("Last check", code(&check.describe(), 2000))),
+        round.evidence.confirmed.map(|confirmed| ("Confirmed", confirmed.describe())),
         review.map(|it| ("Review", format!("shipped by {}", code(&it.describe_agent(), LINE_BYTES)))),
-        (!round.proof.protected.is_empty()).then(|| ("Protected", code(&round.proof.protected.join(", "), 2000))),
-        Some(("Sandboxed", if settings.sandboxed && round.proof.sandboxed { "yes" } else { "no" }.into())),
+        (!round.evidence.protected.is_empty()).then(|| ("Protected", code(&round.evidence.protected.join(", "), 2000))),
+        Some(("Sandboxed", if settings.sandboxed && round.evidence.sandboxed { "yes" } else { "no" }.into())),
         Some(("Work", count(round.attempts, "attempt") + &cost)),
         Some((
             "Checks here",

@@ -10,11 +10,11 @@ use super::error::{Mistake, ensure};
 use super::inherit::inherit;
 use super::values::{self, List, Span, Word};
 use super::variables::Variables;
-use crate::model::agent::{Agent, Billing, Cli, Prompt, Runner};
+use crate::model::agents::{Agent, Billing, Cli, Prompt, Runner};
+use crate::model::budget::Prices;
 use crate::model::command::CommandLine;
+use crate::model::job::ReviewSettings;
 use crate::model::secrets::Template;
-use crate::model::settings::ReviewSettings;
-use crate::model::usage::Prices;
 
 #[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a section such as [agent]")]

@@ -23,12 +23,10 @@ use super::values::{self, List};
 use super::variables::{Variables, read_env_file};
 use super::{DEFAULT_FILE, ranking, workdir};
 use crate::model::command::CommandLine;
-use crate::model::job::Job;
-use crate::model::redaction::redact;
+use crate::model::job::{GitSettings, Job, Settings};
 use crate::model::schedule::Schedule;
-use crate::model::secrets::{Template, mask_passwords};
-use crate::model::settings::{GitSettings, Settings};
-use crate::model::text;
+use crate::model::secrets::{Template, mask_passwords, redact};
+use crate::model::{Fingerprint, text};
 
 const LONGEST_NAME: usize = 100;
 const DEFAULT_MAX_EVENTS: u32 = 1000;
@@ -63,11 +61,6 @@ const RULES: &[&str] = &[
     "/standing",
     "/then",
     "/max_events",
-];
-
-/// Further such keys. They enter a fingerprint only where a file has them, so that one which an earlier release
-/// stored for a file without them still matches.
-const LATER_RULES: &[&str] = &[
     "/confirm",
     "/sandbox",
     "/agent/may_give_up",
@@ -130,9 +123,31 @@ pub(super) struct JobFile {
     then: Option<String>,
 }
 
-/// The fingerprint of the rules in a job file as it stands now.
-pub fn rules_of(file: &Path) -> Result<String, JobError> {
-    Ok(fingerprint(&Document::read(file)?.deserialize()?, RULES, LATER_RULES))
+/// The fingerprint of the rules in a job file as it stands now. `None` if it is not even TOML.
+pub fn rules_of(file: &Path) -> Option<Fingerprint> {
+    Some(rules_in(&Document::read(file).ok()?.deserialize().ok()?))
+}
+
+pub fn rules_in(job_file: &toml::Table) -> Fingerprint {
+    fingerprint(job_file, RULES.iter().copied())
+}
+
+/// The fingerprint of what decides whether a job is done.
+pub fn goal_in(job_file: &toml::Table) -> Fingerprint {
+    fingerprint(job_file, ["/stop", "/tasks", "/confirm"])
+}
+
+/// The fingerprint of the rules that a job file takes from the user's config.
+pub fn inherited_rules(file: &Path) -> Fingerprint {
+    let read = || {
+        let config = Config::read().ok()?;
+        let table = config.document.as_ref()?.deserialize().ok()?;
+        let taken = Document::read(file).ok()?.deserialize::<JobFile>().ok()?.inherit(&config);
+        let pointers: Vec<_> = taken.iter().map(|key| format!("/{}", key.replace('.', "/"))).collect();
+        let rules: Vec<_> = pointers.iter().filter(|it| RULES.iter().any(|rule| it.starts_with(rule))).collect();
+        (!rules.is_empty()).then(|| fingerprint(&table, rules.into_iter().map(String::as_str)))
+    };
+    read().unwrap_or_default()
 }
 
 /// A job file as the ledger would keep it now. `None` if it is not even TOML.
@@ -142,12 +157,11 @@ pub fn definition_of(file: &Path) -> Option<String> {
 }
 
 /// A hash of the values at these JSON pointers. Comments, layout and the order of keys do not affect it.
-fn fingerprint(table: &toml::Table, pointers: &[&str], where_present: &[&str]) -> String {
+fn fingerprint<'p>(table: &toml::Table, pointers: impl IntoIterator<Item = &'p str>) -> Fingerprint {
     let mut tree = serde_json::json!(table);
     tree.sort_all_objects();
-    let always = pointers.iter().map(|pointer| serde_json::json!(tree.pointer(pointer)));
-    let present = where_present.iter().filter_map(|pointer| Some(serde_json::json!([pointer, tree.pointer(pointer)?])));
-    text::digest(serde_json::Value::from_iter(always.chain(present)).to_string())
+    let present = pointers.into_iter().filter_map(|pointer| Some(serde_json::json!([pointer, tree.pointer(pointer)?])));
+    Fingerprint::of(serde_json::Value::from_iter(present).to_string())
 }
 
 fn keys_of(table: &toml::Table) -> Vec<String> {
@@ -172,7 +186,7 @@ pub(super) fn build(document: &Document, folder: &Path) -> Result<Job, JobError>
         version: text::digest([document.text.as_str(), config_document.map_or("", |config| &config.text)].concat())
             [..8]
             .into(),
-        goal: fingerprint(&table, &["/stop", "/tasks"], &["/confirm"]),
+        goal: goal_in(&table),
         file: document.file.clone(),
         workdir,
         env_file,
@@ -185,7 +199,7 @@ pub(super) fn build(document: &Document, folder: &Path) -> Result<Job, JobError>
     })?;
     Ok(Job {
         text: mask_passwords(&without_secrets(&document.text, &table)),
-        rules: fingerprint(&table, RULES, LATER_RULES),
+
         from_config,
         stated: keys_of(&table),
         ..job

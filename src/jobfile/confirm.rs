@@ -8,9 +8,8 @@ use super::error::{Mistake, ensure};
 use super::stop::COMMAND_TIMEOUT;
 use super::values::{self, Span};
 use crate::model::command::CommandLine;
-use crate::model::condition::Condition;
-use crate::model::job::{HiddenCheck, Job};
-use crate::model::settings::ConfirmSettings;
+use crate::model::job::{ConfirmSettings, HiddenCheck, Job};
+use crate::model::judge::Condition;
 
 const MOST_TIMES: u32 = 100;
 const DEFAULT_MAX_FAILURES: u32 = 3;

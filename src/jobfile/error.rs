@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::model::redaction::redact;
+use crate::model::secrets::redact;
 use crate::model::text;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

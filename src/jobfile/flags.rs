@@ -9,7 +9,7 @@ use strum::VariantArray;
 use super::source::SANDBOX_FLAG;
 use super::{JobError, Source};
 use crate::model::page::PageEvent;
-use crate::model::redaction::redact;
+use crate::model::secrets::redact;
 use crate::model::text;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]

@@ -6,9 +6,8 @@ use serde::Deserialize;
 
 use super::error::{Mistake, ensure};
 use super::values::{List, Word};
-use crate::model::job::WorktreeOptions;
+use crate::model::job::{GitSettings, WorktreeOptions};
 use crate::model::search::Revert;
-use crate::model::settings::GitSettings;
 
 #[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [git] section")]

@@ -6,7 +6,8 @@ use super::agent::AgentSection;
 use super::error::{Mistake, ensure};
 use super::inherit::inherit;
 use super::values::{List, Span};
-use crate::model::settings::{Backoff, Limits};
+use crate::model::budget::Limits;
+use crate::model::schedule::Backoff;
 
 const STANDING_DAILY_CAP: u32 = 50;
 

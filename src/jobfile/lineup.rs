@@ -3,10 +3,9 @@
 use super::agent::AgentSection;
 use super::error::{Mistake, ensure};
 use super::variables::Variables;
-use crate::model::agent::{Agent, Billing, Cli, Prompt, Runner};
-use crate::model::attempt::Role;
-use crate::model::lineup::Seat;
-use crate::model::settings::{Limits, Settings};
+use crate::model::agents::{Agent, Billing, Cli, Prompt, Role, Runner, Seat};
+use crate::model::budget::Limits;
+use crate::model::job::Settings;
 
 const MOST_FALLBACKS: usize = 16;
 

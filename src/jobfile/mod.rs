@@ -38,7 +38,7 @@ mod values;
 mod variables;
 mod workdir;
 
-pub use build::{definition_of, rules_of};
+pub use build::{definition_of, goal_in, inherited_rules, rules_in, rules_of};
 pub use chain::check_chain;
 pub use config::config_path;
 pub use discover::{absolute, discover};
@@ -49,7 +49,7 @@ pub use schema::schema;
 pub use secrets::register_secrets_of;
 pub use source::{Source, stamp};
 pub use starter::Starter;
-pub use variables::{register_inherited_secrets, secrets_for};
+pub use variables::{register_inherited_secrets, secrets_for, variables_of};
 pub use workdir::git_top;
 
 pub const DEFAULT_FILE: &str = "loop.toml";

@@ -3,10 +3,9 @@
 use regex::{Regex, RegexBuilder};
 
 use super::error::{Mistake, ensure};
-use crate::model::condition::{Comparison, Condition};
 use crate::model::job::Job;
-use crate::model::samples::MOST_SAMPLES;
-use crate::model::search::{Criterion, MinDelta};
+use crate::model::judge::{Comparison, Condition};
+use crate::model::search::{Criterion, MOST_SAMPLES, MinDelta};
 
 #[derive(Clone, Copy, PartialEq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]

@@ -6,8 +6,7 @@ use serde::Deserialize;
 
 use super::error::{Mistake, ensure};
 use super::values::List;
-use crate::model::job::Job;
-use crate::model::sandbox::Sandbox;
+use crate::model::job::{Job, Sandbox};
 
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [sandbox] section")]

@@ -2,8 +2,8 @@
 
 use super::source::Source;
 use super::variables::secrets_for;
+use crate::model::job::Settings;
 use crate::model::page::Channel;
-use crate::model::settings::Settings;
 
 /// Has the secrets of a job in the ledger hidden from now on, as far as this host can read its files.
 pub fn register_secrets_of(settings: &Settings) {

@@ -9,8 +9,7 @@ use serde_json::Value;
 use super::build::build;
 use super::document::Document;
 use super::{JobError, config_path};
-use crate::model::job::Job;
-use crate::model::settings::Settings;
+use crate::model::job::{Job, Settings};
 
 /// How the command line of a job ends when the sandbox was asked for there.
 pub(super) const SANDBOX_FLAG: &str = " --sandbox";

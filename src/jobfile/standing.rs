@@ -10,7 +10,7 @@ use super::error::{Mistake, ensure};
 use super::stop::COMMAND_TIMEOUT;
 use super::values::{self, Span, Word};
 use crate::model::command::CommandLine;
-use crate::model::event::{Gate, MenuItem, Trigger};
+use crate::model::standing::{Gate, MenuItem, Trigger};
 
 const GATE_TIMEOUT: Duration = Duration::from_secs(300);
 const DEBOUNCE: Duration = Duration::from_millis(500);

@@ -10,8 +10,8 @@ use super::ranking::{self, Goal};
 use super::values::{self, List, Span, Word};
 use super::variables::Variables;
 use crate::model::command::CommandLine;
-use crate::model::condition::{Comparison, Condition, GlobProbe, HttpProbe, Probe, SqlProbe};
 use crate::model::job::Job;
+use crate::model::judge::{Comparison, Condition, GlobProbe, HttpProbe, Probe, SqlProbe};
 use crate::model::secrets::Template;
 
 const DEEPEST_ALL: usize = 8;

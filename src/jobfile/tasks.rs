@@ -8,10 +8,9 @@ use super::error::{Mistake, ensure};
 use super::stop::COMMAND_TIMEOUT;
 use super::values::{self, Span};
 use crate::model::command::CommandLine;
-use crate::model::condition::{Condition, Probe};
-use crate::model::job::{Job, Tasks};
-use crate::model::settings::PlanSettings;
-use crate::model::slot::MOST_SLOTS;
+use crate::model::job::{Job, PlanSettings, Tasks};
+use crate::model::judge::{Condition, Probe};
+use crate::model::merge_queue::MOST_SLOTS;
 
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [tasks] section")]

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::env_file::EnvFile;
 use super::error::{JobError, Mistake, ensure};
-use crate::model::redaction;
-use crate::model::secrets::{Secrets, Template};
+use crate::model::Fingerprint;
+use crate::model::secrets::{Secrets, Template, register};
 
 /// A variable named like this is hidden from output even if no `${VAR}` mentions it.
 const SECRET_SUFFIXES: [&str; 4] = ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"];
@@ -30,6 +30,11 @@ pub fn register_inherited_secrets() {
     Variables::new(BTreeMap::new());
 }
 
+/// The fingerprint of an `env_file`'s names and values. `None` if it cannot be read.
+pub fn variables_of(file: &Path) -> Option<Fingerprint> {
+    Some(Fingerprint::of(serde_json::json!(read_env_file(file).ok()?).to_string()))
+}
+
 pub(super) fn read_env_file(file: &Path) -> Result<BTreeMap<String, String>, JobError> {
     let EnvFile { values, mistake } = EnvFile::read(file);
     mistake.map_or(Ok(values), Err)
@@ -43,7 +48,7 @@ impl Variables {
     pub fn new(mut added: BTreeMap<String, String>) -> Self {
         // A value that the environment overrides is still in the file, for an agent to print.
         for (name, value) in added.iter().filter(|(name, _)| is_named_like_a_secret(name)) {
-            redaction::register(name, value);
+            register(name, value);
         }
         added.retain(|name, _| std::env::var_os(name).is_none());
         let inherited =

@@ -6,9 +6,9 @@ use super::lenient::Lenient;
 use super::session::{Session, Statement, sql};
 use super::{Ledger, Result, from_json};
 use crate::decide::{LONGEST_HOLD, accounts};
-use crate::model::account::{AccountCharge, AccountHold, AccountLoad, Reservation};
-use crate::model::attempt::Attempt;
-use crate::model::redaction::redact;
+use crate::model::agents::Attempt;
+use crate::model::budget::{AccountCharge, AccountHold, AccountLoad, Reservation};
+use crate::model::secrets::redact;
 use crate::model::{Time, after};
 
 /// How far back an account's dearest attempt is looked for.
@@ -65,8 +65,8 @@ async fn load(session: &mut Session<'_>, account: &str, now: Time) -> Result<Acc
 impl Ledger {
     pub async fn hold_on(&self, account: &str, now: Time) -> Result<Option<AccountHold>> {
         let current = "SELECT until, reason FROM accounts WHERE name = $1 AND until > $2 AND until < $3";
-        let row = self.fetch(sql!(current, account, now, after(now, LONGEST_HOLD))).await?.pop();
-        Ok(row.map(|(until, reason)| AccountHold { account: account.to_owned(), until, reason }))
+        let row = self.fetch::<(Time, String)>(sql!(current, account, now, after(now, LONGEST_HOLD))).await?.pop();
+        Ok(row.map(|(until, reason)| AccountHold { account: account.to_owned(), until, reason: reason.into() }))
     }
 
     /// It takes no lock, so only the commit of a start can tell for certain that there is room.

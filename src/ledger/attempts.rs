@@ -4,8 +4,9 @@ use super::lenient::Lenient;
 use super::session::{Statement, sql};
 use super::{Ledger, Result, to_json, to_row};
 use crate::model::Time;
-use crate::model::attempt::{Attempt, Guard, Role};
-use crate::model::effects::AttemptRow;
+use crate::model::agents::{Attempt, Role};
+use crate::model::record::AttemptRow;
+use crate::model::text::Prose;
 
 /// Enough for a rate, and few enough that `status` takes the same time on any ledger.
 const RATE_SAMPLE: i64 = 200;
@@ -24,7 +25,7 @@ pub struct Activity {
 macro_rules! on_conflict {
     () => {
         "ON CONFLICT (job, role, number) DO UPDATE SET outcome = excluded.outcome, ended_at = excluded.ended_at, \
-         charged_usd = excluded.charged_usd, detail = excluded.detail, guard = excluded.guard, \
+         charged_usd = excluded.charged_usd, detail = excluded.detail, \
          output_tail = COALESCE(excluded.output_tail, attempts.output_tail)"
     };
 }
@@ -32,11 +33,11 @@ pub(super) use on_conflict;
 
 /// The values of [`write`], for Postgres's `json_to_recordset`.
 pub(super) fn as_json(rows: &[AttemptRow]) -> String {
-    let row = |AttemptRow { attempt, guard, output_tail }: &AttemptRow| {
+    let row = |AttemptRow { attempt, output_tail }: &AttemptRow| {
         serde_json::json!({
             "role": attempt.role, "number": attempt.number, "outcome": attempt.outcome,
             "started_at": attempt.started_at, "ended_at": attempt.ended_at, "charged_usd": attempt.charged_usd(),
-            "detail": to_row(attempt), "guard": guard.as_ref().map(to_row), "output_tail": output_tail,
+            "detail": to_row(attempt), "output_tail": output_tail,
             "slot": attempt.slot.unwrap_or(0),
         })
     };
@@ -47,8 +48,8 @@ pub(super) fn write(job: &str, row: &AttemptRow) -> Statement {
     let attempt = &row.attempt;
     sql!(
         concat!(
-            "INSERT INTO attempts (job, role, number, outcome, started_at, ended_at, charged_usd, detail, guard, output_tail, \
-             slot) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ",
+            "INSERT INTO attempts (job, role, number, outcome, started_at, ended_at, charged_usd, detail, output_tail, \
+             slot) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ",
             on_conflict!()
         ),
         job,
@@ -59,8 +60,7 @@ pub(super) fn write(job: &str, row: &AttemptRow) -> Statement {
         attempt.ended_at,
         attempt.charged_usd(),
         to_row(attempt),
-        row.guard.as_ref().map(to_row),
-        row.output_tail.clone(),
+        row.output_tail.as_deref(),
         attempt.slot.unwrap_or(0),
     )
 }
@@ -76,10 +76,10 @@ impl Ledger {
     }
 
     /// An attempt and the end of its output.
-    pub async fn attempt(&self, job: &str, role: Role, number: u32) -> Result<Option<(Attempt, Option<String>)>> {
+    pub async fn attempt(&self, job: &str, role: Role, number: u32) -> Result<Option<(Attempt, Option<Prose>)>> {
         let one = "SELECT detail, output_tail FROM attempts WHERE job = $1 AND role = $2 AND number = $3";
         let row = self.fetch::<(String, Option<String>)>(sql!(one, job, role.to_string(), number)).await?.pop();
-        row.map(|(detail, tail)| Ok((super::from_json(&detail)?, tail))).transpose()
+        row.map(|(detail, tail)| Ok((super::from_json(&detail)?, tail.map(Into::into)))).transpose()
     }
 
     /// Every attempt and review that was open at `since` or later, with its job's name. Damaged rows are left out.
@@ -100,11 +100,6 @@ impl Ledger {
                 last = (job, role, number);
             }
         }
-    }
-
-    pub async fn guard_of_open_attempt(&self, job: &str, slot: Option<u32>) -> Result<Option<Guard>> {
-        let open = "SELECT guard FROM attempts WHERE job = $1 AND slot = $2 AND ended_at IS NULL AND guard IS NOT NULL";
-        Ok(self.fetch_json(sql!(open, job, slot.unwrap_or(0))).await?.pop())
     }
 
     /// The latest attempts among those numbered `first` to `last`.

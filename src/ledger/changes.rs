@@ -7,7 +7,7 @@ use crate::model::record::Record;
 
 pub(super) fn write(job: &str, closed: &ClosedChange) -> Statement {
     let write = "INSERT INTO changes (job, id, task, closed_at, detail) VALUES ($1, $2, $3, $4, $5)";
-    sql!(write, job, closed.change.id, closed.change.subject.task(), closed.closed_at, to_row(closed))
+    sql!(write, job, closed.change.id, closed.change.subject.task().map(|id| &**id), closed.closed_at, to_row(closed))
 }
 
 impl Ledger {
@@ -30,6 +30,6 @@ impl Ledger {
         }
         let to_tasks = "SELECT detail FROM changes WHERE job = $1 AND task IS NOT NULL ORDER BY id";
         let closed: Vec<ClosedChange> = self.fetch_history(&record.name, sql!(to_tasks, &record.name)).await?;
-        Ok(closed.into_iter().map(|closed| closed.change).chain(record.changes.iter().cloned()).collect())
+        Ok(closed.into_iter().map(|closed| closed.change).chain(record.changes().cloned()).collect())
     }
 }

@@ -4,8 +4,8 @@ use super::effects::{rarer_effects, write_effects};
 use super::session::sql;
 use super::{Lease, Ledger, Result, accounts, attempts, from_json, jobs, tasks, wakes};
 use crate::decide::Draft;
+use crate::model::plan::Board;
 use crate::model::record::Record;
-use crate::model::task::Board;
 
 #[derive(Debug)]
 pub enum Committed {
@@ -28,9 +28,9 @@ const IN_ONE_TRIP: &str = concat!(
     "WITH owned AS (",
     fenced_update!(),
     " RETURNING name), attempt AS (\
-     INSERT INTO attempts (job, role, number, outcome, started_at, ended_at, charged_usd, detail, guard, output_tail, \
+     INSERT INTO attempts (job, role, number, outcome, started_at, ended_at, charged_usd, detail, output_tail, \
      slot) SELECT name, row.* FROM owned, json_to_recordset($11::json) AS row (role text, number bigint, outcome text, \
-     started_at timestamptz, ended_at timestamptz, charged_usd float8, detail text, guard text, output_tail text, \
+     started_at timestamptz, ended_at timestamptz, charged_usd float8, detail text, output_tail text, \
      slot bigint) ",
     attempts::on_conflict!(),
     "), wake AS (INSERT INTO wakes (job, at, decision, detail) \

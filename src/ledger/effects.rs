@@ -1,9 +1,8 @@
 //! The rows that go with a change of a job's record: its attempts, its log, its pages and the rest.
 
 use super::session::{Session, Statement};
-use super::{Result, accounts, attempts, changes, events, outbox, tasks, versions, wakes};
-use crate::model::effects::Effects;
-use crate::model::record::Record;
+use super::{Result, accounts, attempts, changes, events, outbox, rules, tasks, versions, wakes};
+use crate::model::record::{Effects, Record};
 
 pub(super) async fn write_effects(
     session: &mut Session<'_>,
@@ -34,6 +33,7 @@ pub(super) fn rarer_effects(record: &Record, effects: &Effects, trace: Option<&s
     statements.extend(effects.hold.as_ref().map(accounts::hold));
     statements.extend(effects.lifted_accounts.iter().map(|account| accounts::lift(account)));
     statements.extend(effects.charges.iter().map(accounts::charge));
+    statements.extend(effects.rules.as_ref().map(|pinned| rules::write(job, pinned)));
     statements.extend(effects.definition.as_ref().map(|text| versions::keep(record, text)));
     statements
 }

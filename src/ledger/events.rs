@@ -3,8 +3,8 @@
 use super::lenient::Lenient;
 use super::session::{Statement, sql};
 use super::{Ledger, Result, from_json, to_row};
-use crate::model::event::Event;
 use crate::model::record::Record;
+use crate::model::standing::Event;
 
 pub(super) fn store(job: &str, (number, event): &(u64, Event)) -> Statement {
     sql!("INSERT INTO events (job, number, detail) VALUES ($1, $2, $3)", job, *number as i64, to_row(event))

@@ -2,9 +2,9 @@
 
 use super::session::sql;
 use super::{Ledger, Result};
-use crate::model::attempt::Attempt;
-use crate::model::check::Check;
-use crate::model::entry::Entry;
+use crate::model::agents::Attempt;
+use crate::model::judge::Check;
+use crate::model::record::Entry;
 
 /// Notes and reloads may stand between an attempt and the check that judges it, but never this many.
 const ENTRIES_TO_THE_NEXT_CHECK: u32 = 20;

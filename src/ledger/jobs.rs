@@ -40,12 +40,12 @@ fn read((name, state, file, record, owner): Columns) -> std::result::Result<Stor
     let owner = owner.map(Lenient::or_default);
     let cause = match serde_json::from_str::<Record>(&record.or_default()) {
         Ok(record) if record.name == name => return Ok(StoredJob { record, owner }),
-        // Every field has a default, so any JSON object would pass for a record.
         Ok(_) => "it does not bear the job's name".to_owned(),
         Err(error) => error.to_string(),
     };
-    let mut record = Record { name: name.clone(), ..Record::default() };
-    record.state = serde_json::from_value(state.or_default().into()).unwrap_or_default();
+    let status = serde_json::json!({ "state": state.or_default(), "cause": "git", "reason": "", "passed": [] });
+    let mut record =
+        Record { name: name.clone(), status: serde_json::from_value(status).unwrap_or_default(), ..Record::default() };
     record.settings.file = file.and_then(|file| file.0).map(Into::into);
     let error = LedgerError::UnreadableJob { job: name, cause };
     Err(Box::new(Unreadable { stand_in: StoredJob { record, owner }, error }))
@@ -58,14 +58,21 @@ fn stored(rows: Vec<Columns>) -> Result<Vec<StoredJob>> {
 /// Binds `$1` to `$7`: name, file, successor, state, kill flag, due time and record.
 pub(super) fn with_columns(sql: &'static str, record: &Record) -> Statement {
     let file = record.settings.file.as_ref().map(|file| file.to_string_lossy().into_owned());
-    let (state, then) = (record.state, record.settings.then.as_ref());
-    sql!(sql, &record.name, file, then, state.to_string(), state.kill_flag(), due_at(record), to_row(record))
+    let (state, then) = (record.state(), record.settings.then.as_ref());
+    // What the views show, and SQL could not well work out.
+    let wait = record.next.wait();
+    let for_views = serde_json::json!({
+        "max_iterations": record.max_iterations(), "stalled": record.stalls(),
+        "wait_cause": wait.map(|wait| wait.cause), "wait_until": wait.map(|wait| wait.until),
+    });
+    let row = to_row(record).replacen(',', &format!(",\"for_views\":{for_views},"), 1);
+    sql!(sql, &record.name, file, then, state.to_string(), state.kill_flag(), due_at(record), row)
 }
 
-/// When a scheduler should look at the job. An open attempt needs one as soon as its lease
+/// When a scheduler should look at the job. A child that may be running needs one as soon as its lease
 /// is gone, and a successor has to keep asking whether its turn has come.
 fn due_at(record: &Record) -> Option<Time> {
-    let at_once = record.open_attempt().is_some() || (record.awaits.is_some() && record.can_wake());
+    let at_once = record.is_at_work() || (record.chain.awaits().is_some() && record.can_wake());
     // Any past time would do. A constant one saves Postgres from updating its indexes on each commit.
     at_once.then_some(Time::UNIX_EPOCH).or_else(|| timing::next_wake(record))
 }

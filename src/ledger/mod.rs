@@ -15,7 +15,6 @@ mod commit;
 mod effects;
 mod error;
 mod events;
-mod format_2;
 mod history;
 mod jobs;
 mod lease;
@@ -24,6 +23,7 @@ mod open;
 mod outbox;
 mod prune;
 mod queues;
+mod rules;
 mod session;
 mod tasks;
 mod upgrade;
@@ -40,14 +40,12 @@ pub use outbox::{PageRow, PageTrouble};
 pub use prune::Pruned;
 pub use session::Ledger;
 
-/// Every row's JSON is made here, so this is where secrets are kept out of the ledger.
 fn to_json(value: &impl serde::Serialize) -> String {
-    let json = serde_json::to_string(value).expect("the model has only string keys");
-    crate::model::redaction::redact_json(json.as_bytes()).map_or(json, |redacted| redacted.to_string())
+    serde_json::to_string(value).expect("the model has only string keys")
 }
 
 /// The format in which this program writes rows. Each row of JSON begins with it, so that a later one can tell.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 
 fn to_row(value: &impl serde::Serialize) -> String {
     to_json(value).replacen('{', &format!("{{\"format\":{FORMAT},"), 1)

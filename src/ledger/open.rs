@@ -25,7 +25,7 @@ macro_rules! migrations {
 }
 
 /// Append only: a ledger remembers the checksum of each.
-const MIGRATIONS: &[(&str, &str, &str)] = &migrations!["0001_ledger", "0002_views", "0003_changes"];
+const MIGRATIONS: &[(&str, &str, &str)] = &migrations!["0001_ledger", "0002_views", "0003_changes", "0004_rules"];
 
 /// Generous, since a migration may rewrite a large table while other processes wait for it.
 const MIGRATION_DEADLINE: Duration = Duration::from_secs(600);

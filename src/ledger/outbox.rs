@@ -6,8 +6,8 @@ use super::lenient::Lenient;
 use super::session::{Statement, sql};
 use super::{Ledger, LedgerError, Result, from_json, to_json};
 use crate::model::Time;
-use crate::model::effects::Notice;
 use crate::model::page::{Channel, Page, PageAction, Undelivered};
+use crate::model::record::Notice;
 
 /// Longer than a delivery may take, so that two processes seldom send the same page.
 const CLAIM: Duration = Duration::from_secs(15);

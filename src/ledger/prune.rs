@@ -34,7 +34,8 @@ impl Ledger {
 
     /// Deletes the job and all its rows. False, with nothing deleted, if a process holds it.
     pub async fn forget(&self, record: &Record) -> Result<bool> {
-        const ROWS: [&str; 7] = [
+        const ROWS: [&str; 8] = [
+            "DELETE FROM rules WHERE job = $1",
             "DELETE FROM attempts WHERE job = $1",
             "DELETE FROM wakes WHERE job = $1",
             "DELETE FROM versions WHERE job = $1",

@@ -2,13 +2,13 @@
 
 use super::session::{Session, Statement, sql};
 use super::{Ledger, Result, from_json, to_row};
+use crate::model::plan::{Board, Task};
 use crate::model::record::Record;
-use crate::model::task::{Board, Task};
 
 pub(super) fn write(job: &str, task: &Task) -> Statement {
     let write = "INSERT INTO tasks (job, id, detail) VALUES ($1, $2, $3) \
                  ON CONFLICT (job, id) DO UPDATE SET detail = excluded.detail";
-    sql!(write, job, &task.id, to_row(task))
+    sql!(write, job, &*task.id, to_row(task))
 }
 
 pub(super) fn delete(job: &str, id: &str) -> Statement {

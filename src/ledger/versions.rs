@@ -7,7 +7,7 @@ use crate::model::record::Record;
 pub(super) fn keep(record: &Record, definition: &str) -> Statement {
     let keep = "INSERT INTO versions (job, version, loaded_at, definition) VALUES ($1, $2, $3, $4) \
                 ON CONFLICT (job, version) DO NOTHING";
-    sql!(keep, &record.name, &record.settings.version, record.loaded_at, definition)
+    sql!(keep, &record.name, &record.settings.version, record.loaded.at, definition)
 }
 
 impl Ledger {

@@ -6,9 +6,8 @@ use super::lenient::Lenient;
 use super::session::{Statement, sql};
 use super::{Ledger, Result, from_json, to_json, to_row};
 use crate::model::Time;
-use crate::model::entry::{Decision, Entry};
-use crate::model::record::Record;
-use crate::model::redaction::is_same_text;
+use crate::model::record::{Decision, Entry, Record};
+use crate::model::secrets::is_same_text;
 
 /// The prefix of a failed wake's note. The job is shown with that fault for as long as the note is its latest entry.
 const FAILED: &str = "its wake failed: ";
@@ -38,8 +37,15 @@ impl Ledger {
             return Ok(());
         }
         let round = record.round.number;
-        let entry =
-            Entry { at, round, decision: Decision::Note, reason, actor: actor.to_owned(), attempt: None, check: None };
+        let entry = Entry {
+            at,
+            round,
+            decision: Decision::Note,
+            reason: reason.into(),
+            actor: actor.to_owned(),
+            attempt: None,
+            check: None,
+        };
         self.execute(append(job, &entry)).await.map(drop)
     }
 
@@ -58,7 +64,7 @@ impl Ledger {
         let notes = job.map_or(sql!(latest_notes!("")), |job| sql!(latest_notes!("WHERE name = $1"), job));
         let fault = |(job, detail): (String, Lenient<String>)| {
             let entry: Entry = from_json(&detail.or_default()).ok()?;
-            entry.reason.starts_with(FAILED).then_some((job, entry.reason))
+            entry.reason.starts_with(FAILED).then(|| (job, entry.reason.to_string()))
         };
         Ok(self.fetch(notes).await?.into_iter().filter_map(fault).collect())
     }

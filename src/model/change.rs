@@ -8,20 +8,22 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Time;
-use super::baseline::Baselines;
-use super::record::Block;
-use super::search::Experiment;
-use super::settings::Settings;
-use super::slot::{InSlot, PlannedMerge};
+use super::{CommitId, Fingerprint, TaskId, TreeId};
+use crate::model::Time;
+use crate::model::job::Settings;
+use crate::model::judge::{Baselines, Passed};
+use crate::model::merge_queue::{InSlot, PlannedMerge};
+use crate::model::record::{Block, LaneId};
+use crate::model::search::Experiment;
+use crate::model::text::Prose;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Change {
     /// Counts from 1 for each job, across its rounds.
     pub id: u32,
     pub subject: Subject,
     /// `None` for a change in the job's own work folder.
-    #[serde(default)]
     pub in_slot: Option<InSlot>,
     pub opened_at: Time,
     /// The number of its first attempt, once there is one.
@@ -42,29 +44,32 @@ pub struct Change {
     /// The periods in which its attempts ran, by which its edits are told from other people's.
     /// Kept only in the user's own checkout, and only where something may be pushed or taken out.
     pub footprint: Vec<Period>,
-    #[serde(default)]
     pub purpose: Purpose,
     /// The test counts of a task's `verify` from before the work. Those of `[stop]` outlast a change, so the record has
     /// them.
-    #[serde(default)]
     pub baselines: Baselines,
     /// How often the hidden check has failed. This counts against `max_failures`.
-    #[serde(default)]
     pub hidden_failures: u32,
     /// Set under `revert`, from the start of the change's one attempt.
-    #[serde(default)]
     pub experiment: Option<Experiment>,
+    /// Set once its attempts or checks have made commits.
+    pub drafts: Option<Drafts>,
+    /// Why the agent has given up on the task, until the attempt's check has had its say.
+    pub giving_up: Option<Prose>,
+    /// An attempt has left the check unable to run.
+    pub broke_check: bool,
     pub stage: Stage,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "id", rename_all = "snake_case")]
 pub enum Subject {
     /// Making `[stop]` hold: a plain job, an episode of a standing one, or the fix after a plan's last task.
+    #[default]
     Job,
     /// Revising the plan until its reviewer ships it.
     Plan,
-    Task(String),
+    Task(TaskId),
 }
 
 /// Why a change was opened. Once an attempt starts on it, its purpose is always `Work`.
@@ -79,7 +84,7 @@ pub enum Purpose {
     Confirmation,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "name", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Stage {
@@ -88,6 +93,7 @@ pub enum Stage {
     /// The slot has the job's branch, and `verify` has yet to run before the work.
     Opening,
     /// An attempt is running, or the change waits for its next one.
+    #[default]
     Working,
     Verifying {
         after: Edit,
@@ -109,15 +115,15 @@ pub enum Stage {
     },
     Landed {
         /// `None` where loopctl neither commits nor pushes.
-        commit: Option<String>,
+        commit: Option<CommitId>,
     },
     Discarding {
-        reason: String,
+        reason: Prose,
         /// Nothing is taken out of the tree until this is set.
         saved: Option<Saved>,
     },
     Discarded {
-        reason: String,
+        reason: Prose,
         /// `None` where there was nothing to save, or no git to save it in.
         saved_as: Option<String>,
     },
@@ -135,7 +141,7 @@ pub enum Edit {
     /// The check will also say whether that attempt made progress.
     Attempt,
     /// A reviewer that changed the tree, or may have. With `undo`, the tree first returns to that snapshot.
-    Review { undo: Option<String> },
+    Review { undo: Option<CommitId> },
     /// A clean merge with the job's branch.
     Merge,
     /// A person, a hook or another program.
@@ -146,9 +152,9 @@ pub enum Edit {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tree {
     /// The git tree that holds it. `None` outside git.
-    pub id: Option<String>,
+    pub id: Option<TreeId>,
     /// Equal for equal content. Unlike `id`, it also covers what git does not hold.
-    pub fingerprint: String,
+    pub fingerprint: Fingerprint,
 }
 
 /// A work folder at one moment. Each part is `None` where it does not exist or was not asked for.
@@ -156,36 +162,29 @@ pub struct Tree {
 #[serde(default)]
 pub struct FolderState {
     pub branch: Option<String>,
-    pub head: Option<String>,
+    pub head: Option<CommitId>,
     /// A commit that holds the uncommitted files too.
-    pub snapshot: Option<String>,
+    pub snapshot: Option<CommitId>,
     pub tree: Option<Tree>,
     /// A fingerprint of the files that no commit can hold.
-    pub left_out: Option<String>,
-}
-
-/// What a check accepted. Later stages go on only while the work folder still has this tree.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Passed {
-    pub tree: Tree,
-    pub head: Option<String>,
+    pub left_out: Option<Fingerprint>,
 }
 
 /// A tree that was judged, kept to tell whether anyone has changed it since.
 /// The files that a check itself writes, such as a test report, are no such change.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TreeMark {
-    /// The fingerprint when it was judged. Empty in a change from format 2, whose fingerprints do not compare.
-    judged: String,
+    /// The fingerprint when it was judged.
+    judged: Fingerprint,
     /// The same tree as the latest check left it.
-    checked: String,
+    checked: Fingerprint,
 }
 
 /// Why a change went back to its agent, and the tree that was refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Setback {
     /// For the agent. It may quote a hook's output over several lines.
-    pub finding: String,
+    pub finding: Prose,
     pub tree: TreeMark,
 }
 
@@ -193,7 +192,7 @@ pub struct Setback {
 pub struct Review {
     /// Reviews that did not ship the change. These count against `max_rounds`.
     pub rounds: u32,
-    pub findings: Option<String>,
+    pub findings: Option<Prose>,
     pub opinion: Option<Opinion>,
 }
 
@@ -222,6 +221,33 @@ pub struct Saved {
     pub state: FolderState,
 }
 
+/// The commits that were made during a change. In a worktree they do not land as they are.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Drafts {
+    /// The last commit below them, which is a landing or a person's.
+    pub floor: CommitId,
+    /// The tips of those that a merge has taken off the slot's branch.
+    pub earlier: Vec<CommitId>,
+}
+
+/// The latest change that landed with a commit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Landing {
+    pub subject: Subject,
+    pub at: BranchCommit,
+    /// `land` has merged it into the user's branch.
+    pub is_merged: bool,
+}
+
+/// A landed commit that has yet to reach the remote.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Push {
+    /// Not before the hidden check has passed.
+    Withheld(BranchCommit),
+    Owed(BranchCommit),
+}
+
 /// A change that has landed or was discarded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ClosedChange {
@@ -234,31 +260,16 @@ pub struct ClosedChange {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BranchCommit {
     pub branch: String,
-    pub commit: String,
+    pub commit: CommitId,
 }
 
 impl Change {
     pub fn new(id: u32, subject: Subject, base: FolderState, opened_at: Time) -> Self {
-        Self {
-            id,
-            subject,
-            in_slot: None,
-            opened_at,
-            first_attempt: None,
-            base,
-            passed_before: None,
-            tries: 0,
-            rechecks: 0,
-            tree: None,
-            setback: None,
-            review: Review::default(),
-            footprint: Vec::new(),
-            purpose: Purpose::Work,
-            baselines: Baselines::new(),
-            hidden_failures: 0,
-            experiment: None,
-            stage: Stage::Working,
-        }
+        Self { id, subject, base, opened_at, ..Self::default() }
+    }
+
+    pub fn lane(&self) -> LaneId {
+        LaneId::of(self.in_slot.as_ref().map(|it| it.slot))
     }
 
     /// True when loopctl commits or pushes it. A revised plan is committed along with its first task.
@@ -268,7 +279,7 @@ impl Change {
 }
 
 impl Subject {
-    pub fn task(&self) -> Option<&str> {
+    pub fn task(&self) -> Option<&TaskId> {
         if let Self::Task(id) = self { Some(id) } else { None }
     }
 }
@@ -308,12 +319,12 @@ impl Stage {
 
 impl FolderState {
     /// The folder as a commit of `branch` has it.
-    pub fn at_commit(branch: &str, commit: Option<String>) -> Self {
+    pub fn at_commit(branch: &str, commit: Option<CommitId>) -> Self {
         Self { branch: Some(branch.to_owned()), snapshot: commit.clone(), head: commit, ..Self::default() }
     }
 
-    pub fn fingerprint(&self) -> Option<&str> {
-        self.tree.as_ref().map(|tree| tree.fingerprint.as_str())
+    pub fn fingerprint(&self) -> Option<&Fingerprint> {
+        self.tree.as_ref().map(|tree| &tree.fingerprint)
     }
 }
 
@@ -327,25 +338,17 @@ impl Period {
 }
 
 impl TreeMark {
-    pub fn of(fingerprint: &str) -> Self {
+    pub fn of(fingerprint: &Fingerprint) -> Self {
         Self { judged: fingerprint.to_owned(), checked: fingerprint.to_owned() }
     }
 
-    /// Gives a mark from format 2 the first tree that is read after the upgrade.
-    pub fn anchor(&mut self, fingerprint: &str) {
-        if self.judged.is_empty() {
-            *self = Self::of(fingerprint);
-        }
-    }
-
-    pub fn is_exactly(&self, fingerprint: &str) -> bool {
-        self.judged == fingerprint
+    pub fn is_exactly(&self, fingerprint: &Fingerprint) -> bool {
+        self.judged == *fingerprint
     }
 
     /// Takes in the tree before and after a check, and says whether it is still the marked one.
-    pub fn is_unchanged(&mut self, before_check: &str, after_check: &str) -> bool {
-        self.anchor(before_check);
-        let unchanged = self.checked == before_check || self.judged == before_check || self.judged == after_check;
+    pub fn is_unchanged(&mut self, before_check: &Fingerprint, after_check: &Fingerprint) -> bool {
+        let unchanged = self.checked == *before_check || self.judged == *before_check || self.judged == *after_check;
         if unchanged {
             self.checked = after_check.to_owned();
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::text;
+use crate::model::text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(untagged, expecting = "expected a shell line, or a list of a program and its arguments")]
@@ -36,7 +36,7 @@ impl fmt::Display for CommandLine {
             Self::Shell(line) => line.clone(),
             Self::Argv(argv) => argv.join(" "),
         };
-        f.write_str(&super::secrets::mask_passwords(&text::one_line(&line, 120)))
+        f.write_str(&crate::model::secrets::mask_passwords(&text::one_line(&line, 120)))
     }
 }
 

@@ -7,15 +7,16 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Time;
-use super::attempt::{self, EndedBy, Outcome, Role};
-use super::change::{self, BranchCommit, ClosedChange, Stage, Subject};
-use super::check::Check;
-use super::entry::{self, Decision};
-use super::lineup::{Absence, AbsenceCause, Candidate};
-use super::record::{self, WaitCause};
-use super::task::{self, Receipt, ReviewVerdict, TaskState, Verification};
-use super::usage::Tokens;
+use super::{CommitId, Fingerprint, TaskId, Time, TreeId};
+use crate::model::agents::{self, Absence, AbsenceCause, Candidate, EndedBy, Outcome, Role};
+use crate::model::budget::Tokens;
+use crate::model::change::{self, BranchCommit, ClosedChange, Stage, Subject};
+use crate::model::judge::{Check, Confirmed, Shipped};
+use crate::model::plan::{self, Receipt, ReviewVerdict, TaskState, Verification};
+use crate::model::pull_request;
+use crate::model::record::{self, Decision, Record, State};
+use crate::model::schedule::{self, WaitCause};
+use crate::model::text::Prose;
 
 /// Declares an object, and how it is made from a stored type that has these fields under the same names.
 macro_rules! same_fields {
@@ -38,7 +39,7 @@ same_fields! {
     /// A page that waits in the outbox holds one, so it has to be read back too.
     #[derive(Default, Deserialize)]
     #[serde(default)]
-    Attempt from attempt::Attempt {
+    Attempt from agents::Attempt {
         number: u32,
         role: Role,
         round: u32,
@@ -47,9 +48,9 @@ same_fields! {
         exit_code: Option<i32>,
         started_at: Time,
         ended_at: Option<Time>,
-        error: Option<String>,
+        error: Option<Prose>,
         retry_at: Option<Time>,
-        task: Option<String>,
+        task: Option<TaskId>,
         cost_usd: Option<f64>,
         estimated_cost_usd: Option<f64>,
         tokens: Tokens,
@@ -61,29 +62,29 @@ same_fields! {
         escalated: bool,
         version: String,
         supervisor: String,
-        head_before: Option<String>,
-        head_after: Option<String>,
-        snapshot: Option<String>,
+        head_before: Option<CommitId>,
+        head_after: Option<CommitId>,
+        snapshot: Option<CommitId>,
         verdict: Option<ReviewVerdict>,
         output_cut_bytes: u64,
         change: Option<u32>,
         deviation: Option<f64>,
         reverted: bool,
-        summary: Option<String>,
+        summary: Option<Prose>,
         files: Option<Vec<String>>,
         fallback: Option<u32>,
-        agent_reason: Option<String>,
+        agent_reason: Option<Prose>,
         ended_by: Option<EndedBy>,
         slot: Option<u32>,
     }
 }
 
 same_fields! {
-    Entry from entry::Entry {
+    Entry from record::Entry {
         at: Time,
         round: u32,
         decision: Decision,
-        reason: String,
+        reason: Prose,
         actor: String,
         attempt: Option<u32>,
         check: Option<Check>,
@@ -91,30 +92,30 @@ same_fields! {
 }
 
 same_fields! {
-    Wait from record::Wait {
+    Wait from schedule::Wait {
         cause: WaitCause,
         since: Time,
         until: Time,
-        reason: String,
+        reason: Prose,
     }
 }
 
 same_fields! {
     Commit from BranchCommit {
         branch: String,
-        commit: String,
+        commit: CommitId,
     }
 }
 
 same_fields! {
-    TaskFields from task::Task {
-        id: String,
-        title: String,
-        part_of: String,
+    TaskFields from plan::Task {
+        id: TaskId,
+        title: Prose,
+        part_of: Prose,
         state: TaskState,
         attempts: u32,
-        reason: Option<String>,
-        depends_on: Vec<String>,
+        reason: Option<Prose>,
+        depends_on: Vec<TaskId>,
         priority: Option<i64>,
         position: u32,
         done_before: bool,
@@ -122,7 +123,7 @@ same_fields! {
         done_in: Option<u32>,
         missing: bool,
         verify: Option<Verification>,
-        commits: Vec<String>,
+        commits: Vec<Prose>,
         reviews: Vec<Receipt>,
         saved_as: Option<String>,
     }
@@ -141,22 +142,22 @@ struct Work {
     base: Option<WorkBase>,
     passed_before: bool,
     tries: u32,
-    tree: Option<String>,
+    tree: Option<Fingerprint>,
     touched: bool,
     review: WorkReview,
 }
 
 #[derive(Clone, Debug, Serialize)]
 struct WorkBase {
-    head: Option<String>,
-    snapshot: Option<String>,
-    tree: Option<String>,
+    head: Option<CommitId>,
+    snapshot: Option<CommitId>,
+    tree: Option<Fingerprint>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
 struct WorkReview {
     rounds: u32,
-    findings: Option<String>,
+    findings: Option<Prose>,
     vetoed: bool,
     shipped: bool,
 }
@@ -166,28 +167,28 @@ pub struct Change {
     pub id: u32,
     /// `job`, `plan` or `task`.
     pub subject: &'static str,
-    pub task: Option<String>,
+    pub task: Option<TaskId>,
     pub slot: Option<u32>,
     pub stage: &'static str,
     pub opened_at: Time,
     pub closed_at: Option<Time>,
     pub first_attempt: Option<u32>,
     /// The commit that it began on.
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
     /// The git tree that its latest check saw, without the notes and the plan.
-    pub tree: Option<String>,
+    pub tree: Option<TreeId>,
     pub shipped: bool,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// Why it went back to the agent, is held, or was discarded.
-    pub reason: Option<String>,
+    pub reason: Option<Prose>,
     pub saved_as: Option<String>,
 }
 
 /// `changes` are those to the tasks, oldest first.
-pub fn tasks(tasks: &[task::Task], changes: &[change::Change]) -> Vec<Task> {
+pub fn tasks(tasks: &[plan::Task], changes: &[change::Change]) -> Vec<Task> {
     let latest: HashMap<_, _> = changes.iter().filter_map(|change| Some((change.subject.task()?, change))).collect();
-    let with_work = |task: &task::Task| {
-        let change = latest.get(task.id.as_str()).filter(|_| task.state != TaskState::Todo);
+    let with_work = |task: &plan::Task| {
+        let change = if task.state == TaskState::Todo { None } else { latest.get(&task.id) };
         Task { fields: task.into(), work: change.map(|change| Work::of(change)).unwrap_or_default() }
     };
     tasks.iter().map(with_work).collect()
@@ -195,7 +196,7 @@ pub fn tasks(tasks: &[task::Task], changes: &[change::Change]) -> Vec<Task> {
 
 impl Work {
     fn of(change: &change::Change) -> Self {
-        let base_tree = change.base.fingerprint().map(str::to_owned);
+        let base_tree = change.base.fingerprint().cloned();
         let tree = change.tree.as_ref().map(|tree| tree.fingerprint.clone());
         let review = &change.review;
         Self {
@@ -234,8 +235,8 @@ impl From<&change::Change> for Change {
                 Subject::Plan => "plan",
                 Subject::Task(_) => "task",
             },
-            task: change.subject.task().map(str::to_owned),
-            slot: change.slot(),
+            task: change.subject.task().cloned(),
+            slot: change.lane().slot(),
             stage: change.stage.name(),
             opened_at: change.opened_at,
             closed_at: None,
@@ -257,11 +258,11 @@ impl From<&ClosedChange> for Change {
 }
 
 /// For `serialize_with`, where a view keeps the stored type to work with.
-pub fn optional_attempt<S: Serializer>(attempt: &Option<attempt::Attempt>, to: S) -> Result<S::Ok, S::Error> {
+pub fn optional_attempt<S: Serializer>(attempt: &Option<agents::Attempt>, to: S) -> Result<S::Ok, S::Error> {
     attempt.as_ref().map(Attempt::from).serialize(to)
 }
 
-pub fn optional_wait<S: Serializer>(wait: &Option<record::Wait>, to: S) -> Result<S::Ok, S::Error> {
+pub fn optional_wait<S: Serializer>(wait: &Option<schedule::Wait>, to: S) -> Result<S::Ok, S::Error> {
     wait.as_ref().map(Wait::from).serialize(to)
 }
 
@@ -269,15 +270,62 @@ pub fn optional_wait<S: Serializer>(wait: &Option<record::Wait>, to: S) -> Resul
 pub struct PullRequest {
     pub number: u64,
     pub url: String,
-    pub commit: String,
+    pub commit: CommitId,
     /// What came of the checks of that commit, in words. `None` until the job is through with them.
     pub checks: Option<String>,
 }
 
-impl From<&super::pull_request::PullRequest> for PullRequest {
-    fn from(stored: &super::pull_request::PullRequest) -> Self {
+impl From<&pull_request::PullRequest> for PullRequest {
+    fn from(stored: &pull_request::PullRequest) -> Self {
         let checks = stored.checks.settlement().map(|result| result.to_string());
         Self { number: stored.number, url: stored.url.clone(), commit: stored.commit.clone(), checks }
+    }
+}
+
+/// What a done job rests on.
+#[derive(Clone, Debug, Serialize)]
+pub struct Evidence {
+    pub tree: Option<TreeId>,
+    pub commit: Option<CommitId>,
+    pub first_check: Option<Check>,
+    pub last_check: Option<Check>,
+    pub confirmed: Option<Confirmed>,
+    pub review: Option<Shipped>,
+    pub protected: Vec<String>,
+    pub guard_trips: u32,
+    pub sandboxed: bool,
+    pub pull_request: Option<PullRequest>,
+}
+
+impl Evidence {
+    /// `None` unless the job is done.
+    pub fn of(record: &Record) -> Option<Self> {
+        let crate::model::judge::Evidence {
+            tree,
+            commit,
+            first_check,
+            confirmed,
+            review,
+            protected,
+            guard_trips,
+            sandboxed,
+            ..
+        } = record.round.evidence.clone();
+        let (last_check, pull_request) =
+            (record.last_check().cloned(), record.round.pull_request.opened().map(Into::into));
+        let evidence = Self {
+            tree,
+            commit,
+            first_check,
+            last_check,
+            confirmed,
+            review,
+            protected,
+            guard_trips,
+            sandboxed,
+            pull_request,
+        };
+        (record.state() == State::Done).then_some(evidence)
     }
 }
 
@@ -293,7 +341,7 @@ pub struct Best {
 impl Best {
     pub fn of(round: &record::Round) -> Option<Self> {
         let search = round.search.as_ref()?;
-        let attempt = round.best_after.filter(|_| search.gains > 0);
+        let attempt = if search.gains > 0 { round.progress.best_after } else { None };
         Some(Self { value: search.best.value?, first_value: search.first.value?, attempt })
     }
 }
@@ -316,7 +364,7 @@ pub struct AgentOut {
     pub cause: AbsenceCause,
     /// `None` until `resume`.
     pub until: Option<Time>,
-    pub reason: String,
+    pub reason: Prose,
 }
 
 impl From<(&Candidate, &Absence)> for AgentOut {

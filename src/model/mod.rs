@@ -2,44 +2,34 @@
 //!
 //! Three types are the place to start. A [`job::Job`] is what a job file defines. A [`record::Record`] is all that the
 //! ledger knows of that job's present state. A [`change::Change`] is one piece of work on its way to acceptance.
+//! A subject has one name here, in `decide` and in `engine`: its state, its policy and its I/O.
 //!
 //! Many of these types are stored as JSON, so the names of their fields and variants are part of the ledger's format.
-//! Nothing here does I/O, reads a clock or draws a random number. The only shared state is the registry of secrets in
-//! [`redaction`].
+//! Nothing here does I/O, reads a clock or draws a random number. The only shared state is the registry of [`secrets`].
 
-pub mod account;
-pub mod agent;
-pub mod attempt;
-pub mod baseline;
+pub mod agents;
+pub mod budget;
 pub mod change;
-pub mod check;
 pub mod command;
-pub mod condition;
-mod crontab;
-pub mod effects;
-pub mod entry;
-pub mod event;
-pub mod evidence;
+mod ids;
 pub mod job;
 pub mod json;
-pub mod lineup;
+pub mod judge;
 pub mod loopback;
+pub mod merge_queue;
 pub mod page;
 pub mod pattern;
+pub mod plan;
 pub mod pull_request;
 pub mod record;
-pub mod redaction;
-pub mod samples;
-pub mod sandbox;
+pub mod rules;
 pub mod schedule;
 pub mod search;
 pub mod secrets;
-pub mod settings;
-pub mod slot;
-mod spellings;
-pub mod task;
+pub mod standing;
 pub mod text;
-pub mod usage;
+
+pub use ids::*;
 
 pub type Time = chrono::DateTime<chrono::Utc>;
 

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Time;
-use super::check::Check;
-use super::command::CommandLine;
-use super::json;
-use super::record::BlockCause;
-use super::secrets::Template;
+use crate::model::command::CommandLine;
+use crate::model::judge::Check;
+use crate::model::record::BlockCause;
+use crate::model::secrets::Template;
+use crate::model::text::Prose;
+use crate::model::{Time, json};
 
 #[derive(
     Clone,
@@ -56,7 +56,7 @@ pub struct Page {
     pub id: String,
     pub job: String,
     pub event: PageEvent,
-    pub summary: String,
+    pub summary: Prose,
     pub at: Time,
     #[serde(default)]
     pub blocked_by: Option<BlockCause>,

@@ -17,7 +17,7 @@ pub struct Pattern {
 
 impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text
+        (&self.base, &self.text) == (&other.base, &other.text)
     }
 }
 
@@ -30,6 +30,11 @@ impl Pattern {
         let glob = glob.map_err(|error| format!("{pattern:?} is not a valid glob: {}", error.kind()))?;
         let base = Path::new(base).components().filter(|part| *part != std::path::Component::CurDir).collect();
         Ok(Self { text: pattern.to_owned(), base, rest: rest.to_owned(), matcher: glob })
+    }
+
+    /// Matches just this file, or all that is in this folder.
+    pub fn literal(path: &Path) -> Option<Self> {
+        Some(Self { base: path.parent()?.to_owned(), ..Self::new(&globset::escape(path.file_name()?.to_str()?)).ok()? })
     }
 
     /// How many levels below `base` a match can lie.

@@ -2,8 +2,48 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Time;
-use super::text::count;
+use super::CommitId;
+use crate::model::Time;
+use crate::model::text::count;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum PullRequestState {
+    /// `earlier` counts the round's pull requests that were merged before the job had pushed all of its work.
+    Unknown {
+        earlier: u32,
+    },
+    Planned {
+        earlier: u32,
+        to: Destination,
+    },
+    Opened {
+        earlier: u32,
+        to: Destination,
+        pull_request: PullRequest,
+    },
+}
+
+impl Default for PullRequestState {
+    fn default() -> Self {
+        Self::Unknown { earlier: 0 }
+    }
+}
+
+impl PullRequestState {
+    pub fn earlier(&self) -> u32 {
+        let (Self::Unknown { earlier } | Self::Planned { earlier, .. } | Self::Opened { earlier, .. }) = self;
+        *earlier
+    }
+
+    pub fn destination(&self) -> Option<&Destination> {
+        if let Self::Planned { to, .. } | Self::Opened { to, .. } = self { Some(to) } else { None }
+    }
+
+    pub fn opened(&self) -> Option<&PullRequest> {
+        if let Self::Opened { pull_request, .. } = self { Some(pull_request) } else { None }
+    }
+}
 
 /// Where the pull request goes. That it is known shows that `gh` is logged in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,7 +60,7 @@ pub struct PullRequest {
     pub number: u64,
     pub url: String,
     /// The latest pushed commit that its body describes, and since when.
-    pub commit: String,
+    pub commit: CommitId,
     pub since: Time,
     pub checks: Checks,
 }

@@ -81,6 +81,6 @@ fn redact_error<'a>(error: &str, templates: impl IntoIterator<Item = &'a Templat
     let parts = values.iter().flat_map(|value| value.split(['/', '?', '&', '=', '@', ':', ' ']));
     let mut parts: Vec<_> = parts.filter(|part| part.len() >= SHORTEST_PART).collect();
     parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
-    let hidden = parts.into_iter().fold(secrets.redact(&text::plain(error)), |error, part| error.replace(part, "***"));
+    let hidden = parts.into_iter().fold(text::plain(error), |error, part| error.replace(part, "***"));
     text::one_line(&hidden, ERROR_BYTES)
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::{edit, json_edit, parse_json, size, text_of, title_of};
-use crate::model::task::{Board, PlannedTask, TaskState};
-use crate::model::text;
+use crate::model::plan::{Board, PlannedTask, TaskState};
+use crate::model::{TaskId, text};
 
 /// A spec, a task or a task's live state: they share their keys.
 #[derive(Clone, Default, Deserialize)]
@@ -100,9 +100,10 @@ pub(super) fn tasks(flow: &Path, known: &Board) -> Result<Vec<PlannedTask>, Stri
     let (mut entries, state_folder) = (Entry::all_in(&flow.join("tasks"))?, state_folder(flow));
     // An open spec with no tasks is unfinished work, so it is a task itself. It stays one once work on it has begun.
     let planned: HashSet<_> = entries.iter().map(|task| task.spec_id().to_owned()).collect();
-    let begun: HashSet<_> = known.0.iter().filter(|task| task.attempts > 0).map(|task| &task.id).collect();
-    let is_a_task =
-        |spec: &&Entry| begun.contains(&spec.id) || (spec.state() != TaskState::Done && !planned.contains(&spec.id));
+    let begun: HashSet<_> = known.0.iter().filter(|task| task.attempts > 0).map(|task| task.id.as_str()).collect();
+    let is_a_task = |spec: &&Entry| {
+        begun.contains(spec.id.as_str()) || (spec.state() != TaskState::Done && !planned.contains(&spec.id))
+    };
     let as_a_task = |spec: &Entry| Entry { spec: Some(spec.id.clone()), depends_on: None, ..spec.clone() };
     entries.extend(all_specs.iter().filter(is_a_task).map(as_a_task));
     let mut by_spec: HashMap<_, Vec<_>> = HashMap::new();
@@ -129,11 +130,11 @@ pub(super) fn tasks(flow: &Path, known: &Board) -> Result<Vec<PlannedTask>, Stri
         let closed = spec.is_some_and(|spec| spec.state() == TaskState::Done);
         let live = entry.live(&state_folder)?.filter(|live| live.status.is_some());
         Ok(PlannedTask {
-            id: entry.id.clone(),
+            id: entry.id.as_str().into(),
             title: title_of(entry.title.as_ref().unwrap_or(&entry.id)),
             spec: part_of.unwrap_or_default() + text::as_typed(&words).trim(),
             priority: entry.priority,
-            depends_on,
+            depends_on: depends_on.into_iter().map(TaskId::from).collect(),
             claimed: if closed { TaskState::Done } else { live.as_ref().unwrap_or(entry).state() },
             ..PlannedTask::default()
         })

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::task::PlannedTask;
+use crate::model::plan::PlannedTask;
 use crate::model::text;
 
 const LONGEST_ID: usize = 200;
@@ -10,7 +10,7 @@ const LONGEST_ID: usize = 200;
 pub(super) fn check(tasks: &[PlannedTask]) -> Result<(), String> {
     let mut places = HashMap::new();
     for (place, PlannedTask { id, .. }) in tasks.iter().enumerate() {
-        if id.is_empty() || text::one_line(id, LONGEST_ID) != *id {
+        if id.is_empty() || text::one_line(id, LONGEST_ID) != id.as_str() {
             return Err(format!(
                 "{:?} cannot be a task's id; use plain text of up to {LONGEST_ID} bytes",
                 text::head(id, 80)

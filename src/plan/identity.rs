@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::redaction::redact;
-use crate::model::task::{Board, Task, TaskState};
-use crate::model::text;
+use crate::model::plan::{Board, Task, TaskState};
+use crate::model::secrets::redact;
+use crate::model::{TaskId, text};
 
 /// How alike two titles must be to count as one task reworded. A done task lends its state, so it asks for more.
 const ALIKE: f64 = 0.5;
@@ -17,12 +17,12 @@ const MOST_PAIRS: usize = 250_000;
 
 /// An id for each item, given as its title and what it is part of:
 /// the one that it states, the one that it had, or a new one made from its words.
-pub(super) fn assign(items: &[(&str, String)], known: &Board) -> Vec<String> {
+pub(super) fn assign(items: &[(&str, String)], known: &Board) -> Vec<TaskId> {
     let mut ids: Vec<_> = items.iter().map(|(title, _)| stated_id(title)).collect();
     // The ledger has titles with their secrets hidden, and an id that is made from a title must not spell one.
     let titles: Vec<_> = items.iter().map(|(title, _)| redact(title)).collect();
     let mut taken: HashSet<_> = ids.iter().flatten().cloned().collect();
-    let known_ids: HashSet<_> = known.0.iter().map(|task| task.id.as_str()).collect();
+    let known_ids: HashSet<_> = known.0.iter().map(|task| &*task.id).collect();
     let unmarked = unmarked_ids(items);
     let take_unmarked = |ids: &mut [Option<String>], taken: &mut HashSet<String>, are_known: bool| {
         for (id, unmarked) in ids.iter_mut().zip(&unmarked).filter(|(id, _)| id.is_none()) {
@@ -35,10 +35,10 @@ pub(super) fn assign(items: &[(&str, String)], known: &Board) -> Vec<String> {
     // Each phase of a plan may have its own "Write tests", so the same place goes before the same title alone.
     for by_place in [true, false] {
         let mut same: HashMap<_, VecDeque<_>> = HashMap::new();
-        for task in known.0.iter().filter(|task| !taken.contains(&task.id)) {
-            same.entry((redact(&task.title), by_place.then(|| redact(&task.part_of))))
+        for task in known.0.iter().filter(|task| !taken.contains(&*task.id)) {
+            same.entry((redact(task.title_in_plan()), by_place.then(|| redact(&task.part_of))))
                 .or_default()
-                .push_back(task.id.clone());
+                .push_back(task.id.to_string());
         }
         for (id, (title, part_of)) in ids.iter_mut().zip(items).filter(|(id, _)| id.is_none()) {
             *id = same.get_mut(&(redact(title), by_place.then(|| redact(part_of)))).and_then(VecDeque::pop_front);
@@ -48,22 +48,22 @@ pub(super) fn assign(items: &[(&str, String)], known: &Board) -> Vec<String> {
 
     // A done task that was pruned earlier is not what a new line rewords.
     let was_pruned = |task: &Task| task.missing && task.state == TaskState::Done;
-    let gone: Vec<_> = known.0.iter().filter(|task| !taken.contains(&task.id) && !was_pruned(task)).collect();
+    let gone: Vec<_> = known.0.iter().filter(|task| !taken.contains(&*task.id) && !was_pruned(task)).collect();
     let new = (0..titles.len()).filter(|place| ids[*place].is_none());
     let pairs = new.flat_map(|place| gone.iter().map(move |task| (place, *task))).take(MOST_PAIRS);
-    let scored = pairs.map(|(place, task)| (likeness(&titles[place], &redact(&task.title)), place, task));
+    let scored = pairs.map(|(place, task)| (likeness(&titles[place], &redact(task.title_in_plan())), place, task));
     let least = |state| if state == TaskState::Done { ALIKE_WHEN_DONE } else { ALIKE };
     let mut scored: Vec<_> = scored.filter(|(score, _, task)| *score >= least(task.state)).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     for (_, place, task) in scored {
-        if ids[place].is_none() && taken.insert(task.id.clone()) {
-            ids[place] = Some(task.id.clone());
+        if ids[place].is_none() && taken.insert(task.id.to_string()) {
+            ids[place] = Some(task.id.to_string());
         }
     }
 
     // Only now, so that a task which the ledger knows under an id made from its words keeps that id, and its state.
     take_unmarked(&mut ids, &mut taken, false);
-    taken.extend(known.0.iter().map(|task| task.id.clone()));
+    taken.extend(known.0.iter().map(|task| task.id.to_string()));
     let mut uses: HashMap<String, u32> = HashMap::new();
     let mut fresh = |title: &str| {
         let slug = text::slug(&title.to_lowercase());
@@ -76,7 +76,7 @@ pub(super) fn assign(items: &[(&str, String)], known: &Board) -> Vec<String> {
             }
         }
     };
-    ids.into_iter().zip(titles).map(|(id, title)| id.unwrap_or_else(|| fresh(&title))).collect()
+    ids.into_iter().zip(titles).map(|(id, title)| id.unwrap_or_else(|| fresh(&title)).into()).collect()
 }
 
 /// A title that has only grown, as by "(done in abc123)", is the same task however much was added.

@@ -9,9 +9,9 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use regex::{Captures, Regex};
 
 use super::{identity, size, title_of};
-use crate::model::redaction::redact;
-use crate::model::task::{Board, PlannedTask, TaskState};
-use crate::model::text;
+use crate::model::plan::{Board, PlannedTask, TaskState};
+use crate::model::secrets::redact;
+use crate::model::{TaskId, text};
 
 /// Boxes such as `[~]` and `[-]`, by which people and agents mark what is under way. Markdown knows no such box.
 static UNDER_WAY: LazyLock<Regex> = LazyLock::new(|| {
@@ -113,7 +113,7 @@ struct OpenItem {
 
 fn items(original: &str, known: &Board) -> Vec<Item> {
     let text = &regular(original);
-    let states: HashMap<_, _> = known.0.iter().map(|task| (redact(&task.title), task.state)).collect();
+    let states: HashMap<_, _> = known.0.iter().map(|task| (redact(task.title_in_plan()), task.state)).collect();
     let (mut items, mut heading) = (Vec::<Item>::new(), String::new());
     let mut open: Vec<OpenItem> = Vec::new();
     for (event, range) in Parser::new_ext(text, Options::ENABLE_TASKLISTS).into_offset_iter() {
@@ -181,7 +181,7 @@ impl Item {
 }
 
 /// The items that are tasks, by their place among all items, with their ids.
-fn identified(items: &[Item], known: &Board) -> Vec<(usize, String)> {
+fn identified(items: &[Item], known: &Board) -> Vec<(usize, TaskId)> {
     let places: Vec<_> = (0..items.len()).filter(|place| !items[*place].is_group).collect();
     let named: Vec<_> = places.iter().map(|place| (items[*place].title.as_str(), part_of(items, *place))).collect();
     places.into_iter().zip(identity::assign(&named, known)).collect()
@@ -221,9 +221,9 @@ pub(super) fn tasks(text: &str, known: &Board) -> Result<Vec<PlannedTask>, Strin
 
 pub(super) fn tick(text: &str, board: &Board) -> String {
     let items = items(text, board);
-    let done: HashSet<_> = board.in_state(TaskState::Done).map(|task| task.id.as_str()).collect();
+    let done: HashSet<_> = board.in_state(TaskState::Done).map(|task| &task.id).collect();
     let mut ticked = vec![true; items.len()];
-    for (place, _) in identified(&items, board).into_iter().filter(|(_, id)| !done.contains(id.as_str())) {
+    for (place, _) in identified(&items, board).into_iter().filter(|(_, id)| !done.contains(id)) {
         std::iter::once(place).chain(groups_above(&items, place)).for_each(|place| ticked[place] = false);
     }
     let mut text = text.to_owned();

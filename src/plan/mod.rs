@@ -19,7 +19,7 @@ mod tests;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use crate::model::task::{Board, Plan};
+use crate::model::plan::{Board, Plan};
 
 enum Format {
     Markdown,

@@ -2,13 +2,13 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::model::task::{PlannedTask, Task, TaskState};
+use crate::model::plan::{PlannedTask, Task, TaskState};
 
 fn board(tasks: &[PlannedTask], done: impl Fn(usize) -> bool) -> Board {
     let task = |(place, task): (usize, &PlannedTask)| Task {
         id: task.id.clone(),
-        title: task.title.clone(),
-        part_of: task.part_of.clone(),
+        title: task.title.as_str().into(),
+        part_of: task.part_of.as_str().into(),
         state: if done(place) { TaskState::Done } else { TaskState::Todo },
         ..Task::default()
     };
@@ -16,7 +16,7 @@ fn board(tasks: &[PlannedTask], done: impl Fn(usize) -> bool) -> Board {
 }
 
 fn ids(text: &str, known: &Board) -> Vec<String> {
-    markdown::tasks(text, known).unwrap().into_iter().map(|task| task.id).collect()
+    markdown::tasks(text, known).unwrap().into_iter().map(|task| task.id.to_string()).collect()
 }
 
 #[test]

@@ -4,9 +4,8 @@ use super::compare::{compare_text, lacks_a_value};
 use super::junit::Reports;
 use super::test_counts::Counter;
 use super::{Broken, ProbeContext, ProbeResult};
-use crate::model::check::TestCounts;
 use crate::model::command::{CommandLine, Ending};
-use crate::model::condition::Condition;
+use crate::model::judge::{Blame, Condition, Gauge, TestCounts};
 use crate::model::text;
 use crate::process::{Captured, Launch};
 
@@ -27,11 +26,29 @@ pub fn succeeded(ending: &Ending) -> Option<bool> {
     }
 }
 
+/// A command that is killed or not found gives no verdict. Where that would be the agent's fault, it gets a second try.
 pub(super) async fn measure(
     line: &CommandLine,
     condition: &Condition,
     context: &ProbeContext<'_>,
 ) -> Result<ProbeResult, Broken> {
+    let mut reading = run(line, condition, context).await?;
+    if reading.gauge.is_broken && context.blame == Blame::ForBreaking {
+        reading = run(line, condition, context).await?;
+    }
+    match reading {
+        ProbeResult { gauge: Gauge { is_broken: true, .. }, found, hint, .. } if context.blame < Blame::ForBreaking => {
+            Err(Broken { cause: found, hint })
+        }
+        ProbeResult { gauge: Gauge { is_broken: true, .. }, .. } => {
+            let hint = "the check ran before the last attempt, and now does not run to its end; mend what broke it";
+            Ok(ProbeResult { hint: Some(hint.into()), ..reading })
+        }
+        _ => Ok(reading),
+    }
+}
+
+async fn run(line: &CommandLine, condition: &Condition, context: &ProbeContext<'_>) -> Result<ProbeResult, Broken> {
     let launch = Launch::new(line.argv(), context.env.clone(), context.workdir);
     let reports = match &condition.junit {
         Some(pattern) => Some(Reports::before_run(pattern, condition.timeout, context).await?),
@@ -45,20 +62,24 @@ pub(super) async fn measure(
         }
     };
     let captured = context.guardian.capture_and_watch(launch, condition.timeout, context.cancel, count).await;
-    let description = captured.describe(context.secrets);
+    let description = captured.describe();
     let Captured { ending, stdout, output } = captured;
     let broken = |hint: &str| Broken { cause: description.clone(), hint: Some(hint.to_owned()) };
+    let did_not_run = |hint: &str| {
+        let gauge = Gauge { is_broken: true, ..Gauge::default() };
+        ProbeResult { gauge, hint: Some(hint.into()), ..ProbeResult::of(false, description.clone()) }
+    };
     let mut reading = match (&ending, condition.comparison()) {
         (Ending::Exited(code), _) if condition.pending_exit == Some(*code) => {
             ProbeResult { is_pending: true, ..ProbeResult::of(false, description) }
         }
         (Ending::NotStarted(_) | Ending::Exited(126 | 127), _) => {
-            return Err(broken("check that the command is installed, executable and on the PATH that loopctl has"));
+            did_not_run("check that the command is installed, executable and on the PATH that loopctl has")
         }
         (Ending::Exited(_) | Ending::Signalled(_), _) if succeeded(&ending).is_none() => {
-            return Err(broken("something killed the check, perhaps for lack of memory"));
+            did_not_run("something killed the check, perhaps for lack of memory")
         }
-        (Ending::TimedOut(_), _) if context.has_worked => ProbeResult {
+        (Ending::TimedOut(_), _) if context.blame >= Blame::ForHanging => ProbeResult {
             hint: Some("the check finished earlier in this round, so a recent change probably makes it hang".into()),
             ..ProbeResult::of(false, ending.to_string())
         },

@@ -1,7 +1,7 @@
 //! Holding a measured value against a condition's comparison.
 
 use super::{Broken, ProbeContext, ProbeResult, number};
-use crate::model::condition::{Comparison, Condition};
+use crate::model::judge::{Blame, Comparison, Condition};
 use crate::model::text;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -86,7 +86,7 @@ pub(super) fn compare_text(
 
 /// A check that gave its value earlier in the round is not broken: the work has made things worse.
 pub(super) fn lacks_a_value(broken: Broken, context: &ProbeContext) -> Result<ProbeResult, Broken> {
-    if context.has_worked {
+    if context.blame >= Blame::ForHanging {
         Ok(ProbeResult { hint: broken.hint, ..ProbeResult::of(false, broken.cause) })
     } else {
         Err(broken)

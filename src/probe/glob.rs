@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::compare::{Scalar, compare};
 use super::{Broken, ProbeResult, near_miss};
 use crate::files::{self, Found};
-use crate::model::condition::{Comparison, GlobProbe};
+use crate::model::judge::{Comparison, GlobProbe};
 use crate::model::text;
 
 /// The largest file whose words are counted or searched.

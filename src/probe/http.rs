@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::compare::{Scalar, compare, compare_text};
 use super::{Broken, ProbeContext, ProbeResult};
-use crate::model::condition::{Condition, HttpProbe};
+use crate::model::judge::{Condition, HttpProbe};
 use crate::model::loopback::is_loopback;
 use crate::model::text;
 

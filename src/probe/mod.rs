@@ -18,11 +18,10 @@ use std::path::Path;
 
 pub use command::succeeded;
 
-use crate::model::check::{Check, Gauge, Measurement, TestCounts, Verdict};
-use crate::model::condition::{Condition, Probe};
-use crate::model::samples::{Samples, rounded};
-use crate::model::secrets::Secrets;
-use crate::model::text;
+use crate::model::judge::{Blame, Check, Condition, Gauge, Measurement, Probe, TestCounts, Verdict};
+use crate::model::search::{Samples, rounded};
+use crate::model::secrets::{Secrets, redact};
+use crate::model::text::{self, Prose};
 use crate::process::{Cancel, Guardian};
 
 const FOUND_BYTES: usize = 600;
@@ -34,8 +33,7 @@ pub struct ProbeContext<'a> {
     pub secrets: &'a Secrets,
     pub guardian: &'a Guardian,
     pub cancel: &'a Cancel,
-    /// The check has given a verdict in this round, so a hang is the agent's doing.
-    pub has_worked: bool,
+    pub blame: Blame,
 }
 
 /// What one probe saw.
@@ -67,10 +65,6 @@ impl From<String> for Broken {
     fn from(cause: String) -> Self {
         Self { cause, hint: None }
     }
-}
-
-pub async fn measure(conditions: &[Condition], context: &ProbeContext<'_>) -> Measurement {
-    combine(measure_each(conditions, context).await, None)
 }
 
 /// Measures every part, so that each one's progress shows.
@@ -141,7 +135,7 @@ async fn measure_one(condition: &Condition, context: &ProbeContext<'_>) -> Measu
         Err(Broken { cause, hint }) => (Verdict::Error, ProbeResult { hint, ..ProbeResult::of(false, cause) }),
     };
     // Secrets are hidden only now, so that hiding one cannot change a verdict.
-    let clean = |text: &str| text::one_line(&context.secrets.redact(text), FOUND_BYTES);
+    let clean = |text: &str| text::excerpt(text, FOUND_BYTES);
     let check = Check {
         value: reading.value,
         target: reading.target,
@@ -152,12 +146,8 @@ async fn measure_one(condition: &Condition, context: &ProbeContext<'_>) -> Measu
         ..Check::new(verdict, clean(&condition.goal()), clean(&reading.found))
     };
     // Cut twice: a wide cut bounds the work, and the last one cannot split a secret.
-    let evidence = text::plain(&context.secrets.redact(text::tail(&reading.evidence, 4 * EVIDENCE_BYTES)));
-    Measurement {
-        check,
-        gauges: vec![reading.gauge],
-        evidence: text::tail(evidence.trim_end(), EVIDENCE_BYTES).to_owned(),
-    }
+    let evidence = text::plain(&redact(text::tail(&reading.evidence, 4 * EVIDENCE_BYTES)));
+    Measurement { check, gauges: vec![reading.gauge], evidence: text::tail(evidence.trim_end(), EVIDENCE_BYTES).into() }
 }
 
 /// The value of `all` is that of its `lead` part, or else the number of parts that hold.
@@ -167,8 +157,8 @@ pub fn combine(mut parts: Vec<Measurement>, lead: Option<usize>) -> Measurement 
     }
     let checks = || parts.iter().map(|part| &part.check);
     let verdict = checks().map(|check| check.verdict).max().unwrap_or(Verdict::Error);
-    let joined = |texts: Vec<String>, between| text::head(&texts.join(between), 4 * FOUND_BYTES);
-    let looked_for = joined(checks().map(|check| check.looked_for.clone()).collect(), ", and ");
+    let joined = |texts: Vec<String>, between| Prose::from(text::head(&texts.join(between), 4 * FOUND_BYTES));
+    let looked_for = joined(checks().map(|check| check.looked_for.to_string()).collect(), ", and ");
     let found = joined(checks().map(|check| format!("{} ({})", check.found, check.verdict)).collect(), ", and ");
     let met = checks().filter(|check| check.verdict == Verdict::Met).count();
     let (value, target, deviation) = match lead.map(|lead| &parts[lead].check) {
@@ -179,7 +169,7 @@ pub fn combine(mut parts: Vec<Measurement>, lead: Option<usize>) -> Measurement 
         value: value.filter(|_| verdict != Verdict::Error),
         target,
         deviation,
-        hint: Some(joined(checks().filter_map(|check| check.hint.clone()).collect(), "; "))
+        hint: Some(joined(checks().filter_map(|check| check.hint.as_deref().map(String::from)).collect(), "; "))
             .filter(|hint| !hint.is_empty()),
         // A part that is plainly unmet settles the whole, whatever the others may yet say.
         pending: verdict == Verdict::Unmet && checks().all(|check| check.pending || check.verdict == Verdict::Met),
@@ -187,8 +177,8 @@ pub fn combine(mut parts: Vec<Measurement>, lead: Option<usize>) -> Measurement 
         ..Check::new(verdict, looked_for, found)
     };
     let failing = parts.iter().filter(|part| part.check.verdict != Verdict::Met && !part.evidence.is_empty());
-    let evidence: Vec<_> = failing.map(|part| part.evidence.as_str()).collect();
+    let evidence: Vec<_> = failing.map(|part| &*part.evidence).collect();
     let shares = evidence.iter().map(|text| text::tail(text, EVIDENCE_BYTES / evidence.len()));
     let gauges = parts.iter().flat_map(|part| part.gauges.clone()).collect();
-    Measurement { check, gauges, evidence: shares.collect::<Vec<_>>().join("\n\n") }
+    Measurement { check, gauges, evidence: shares.collect::<Vec<_>>().join("\n\n").into() }
 }

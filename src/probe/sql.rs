@@ -8,7 +8,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, Row, SqlSafeStr,
 
 use super::compare::{Scalar, compare, compare_text};
 use super::{Broken, ProbeContext, ProbeResult};
-use crate::model::condition::{Condition, SqlProbe};
+use crate::model::judge::{Condition, SqlProbe};
 
 /// Runs `$query` and gives its only value as text, with the name of its type. The three drivers share no trait for this.
 macro_rules! only_value {

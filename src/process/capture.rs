@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::{Cancel, Flow, Guardian, Launch, Limits};
 use crate::model::command::{Ending, Stream};
-use crate::model::secrets::Secrets;
 use crate::model::text;
 
 /// How much of the end of each stream is kept.
@@ -47,8 +46,8 @@ pub struct Captured {
 
 impl Captured {
     /// How it ended and its last words, on one line.
-    pub fn describe(&self, secrets: &Secrets) -> String {
-        let last_words = text::last_line(&self.output).map(|line| text::one_line(&secrets.redact(line), 400));
+    pub fn describe(&self) -> String {
+        let last_words = text::last_line(&self.output).map(|line| text::excerpt(line, 400));
         format!("{}{}", self.ending, last_words.map(|words| format!(": {words}")).unwrap_or_default())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use crate::model::event::Event;
+use crate::model::standing::Event;
 use crate::model::text::{count, moment};
 
 /// Room for every one of the default `max_events` file names.

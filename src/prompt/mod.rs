@@ -9,6 +9,7 @@ mod events;
 mod review;
 mod sections;
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 pub use events::{EventBatch, fold};
@@ -16,13 +17,14 @@ pub use review::{MATERIAL_BYTES, Patch, ReviewMaterial, for_review};
 use sections::Sections;
 
 use crate::decide::{Draft, progress};
-use crate::model::attempt::{Attempt, EndedBy, Role};
+use crate::model::agents::{Attempt, EndedBy};
 use crate::model::change::Subject;
-use crate::model::check::Verdict;
-use crate::model::record::Record;
+use crate::model::judge::Verdict;
+use crate::model::plan::Task;
+use crate::model::record::LaneId::{self, Own};
+use crate::model::record::{Lane, Record};
 use crate::model::search::{Revert, Tried};
-use crate::model::task::PlannedTask;
-use crate::model::text;
+use crate::model::{TaskId, text};
 
 pub const SPEC_BYTES: usize = 128 * 1024;
 
@@ -35,7 +37,8 @@ pub struct Briefing {
     /// What the `input` command printed.
     pub input: Option<String>,
     pub protected: Vec<String>,
-    pub subject: Option<Subject>,
+    pub lane: LaneId,
+    pub subject: Subject,
     pub events: EventBatch,
 }
 
@@ -47,54 +50,74 @@ pub fn compose(prompt: &str, draft: &Draft, briefing: &Briefing) -> String {
     }
     let mut text = Sections::after(prompt);
     text.add("How this loop works", &loop_instructions(record, briefing));
-    let told: Vec<_> = record.told.iter().map(|told| told.text.as_str()).collect();
+    let told: Vec<_> = record.told.iter().map(|told| &*told.text).collect();
     text.add("From the operator", &told.join("\n\n"));
     add_assignment(&mut text, draft, briefing);
     text.quote("What has happened since the last attempt", &briefing.events.text);
     text.quote("The gate's output", draft.gate().map_or("", |gate| &gate.evidence));
     text.add("The next unit of work", briefing.input.as_deref().unwrap_or_default());
     let place = format!("This is attempt {} of at most {}.", record.round.attempts + 1, record.max_iterations());
-    text.add("Where things stand", &[place, last_check(record) + &best(record), last_error(record)].join("\n"));
+    text.add(
+        "Where things stand",
+        &[place, last_check(record) + &best(record), last_error(&record.lanes[briefing.lane])].join("\n"),
+    );
     text.quote("What has been tried", &tried(record));
-    text.quote("The end of the check's output", &record.evidence);
+    text.quote("The end of the check's output", record.checked.as_ref().map_or("", |checked| &checked.output));
     text.quote("Git", briefing.git.as_deref().unwrap_or_default());
     if let Some((file, notes)) = &briefing.notes {
         text.quote(&format!("The latest notes in {file}"), notes);
     }
-    if progress::is_stalling(record) {
-        text.add("Change your approach", &advice_on_stalling(record.stalls()));
+    if progress::is_stalling(record, briefing.lane) {
+        text.add("Change your approach", &advice_on_stalling(record.lanes[briefing.lane].stalls));
     }
     text.0
 }
 
 fn add_assignment(text: &mut Sections, draft: &Draft, briefing: &Briefing) {
-    let id = briefing.subject.as_ref().and_then(Subject::task);
-    let task = id.and_then(|id| Some((draft.plan()?.task(id)?, draft.board().get(id)?)));
-    if let Some((planned, _)) = task {
+    let task = briefing.subject.task().and_then(|id| draft.board().get(id));
+    if let Some(task) = task {
         text.add("Your task", "Do this one task from the plan, and no other. The loop verifies it and ticks it off.");
-        text.quote("The task", &describe_task(planned));
-    } else if briefing.subject == Some(Subject::Plan) {
+        text.quote("The task", &describe_pinned(task));
+        let in_plan = task.reworded.as_ref().and_then(|_| draft.plan()?.task(&task.id));
+        let pinned: HashSet<_> = task.spec.iter().flat_map(|spec| spec.lines()).collect();
+        let added: Vec<_> =
+            in_plan.iter().flat_map(|it| it.spec.lines()).filter(|line| !pinned.contains(line)).collect();
+        text.quote(
+            "What earlier attempts added to it, which takes nothing away",
+            &text::head(&added.join("\n"), SPEC_BYTES),
+        );
+        if task.has_regressed() {
+            text.add(
+                "Why it is open again",
+                "It was done, and later work has broken it. The other tasks must keep passing.",
+            );
+        }
+    } else if briefing.subject == Subject::Plan {
         text.add("Your task", "Revise the plan file to meet the findings below. Do not carry any of it out yet.");
     }
-    let change = draft.record().change();
+    let change = draft.record().change(briefing.lane);
+    let undone = draft.record().round.undone.get(&briefing.subject.to_string());
+    let undone = undone.map(|edit| format!("{edit}. Another such edit halts the loop."));
+    text.quote("An edit to protected files", &undone.unwrap_or_default());
     let setback = change.and_then(|change| change.setback.as_ref());
     text.quote("Why the last attempt did not finish it", setback.map_or("", |setback| &setback.finding));
-    let verify = task.and_then(|(_, task)| task.verify.as_ref());
+    let verify = task.and_then(|task| task.verify.as_ref());
     text.quote("The end of its verify output", verify.map_or("", |verify| &verify.output));
     let findings = change.and_then(|change| change.review.findings.as_deref());
     text.quote("The reviewer's findings", findings.unwrap_or_default());
 }
 
-fn describe_task(task: &PlannedTask) -> String {
-    let after = if task.depends_on.is_empty() {
-        String::new()
-    } else {
-        format!(" (after {})", text::some_of(&task.depends_on, 10))
-    };
-    let id = if task.title.contains(&task.id) { String::new() } else { format!("{}: ", task.id) };
-    let cut =
-        if task.spec.len() > SPEC_BYTES { "\n[The task is cut here. Read the rest of it in the plan.]" } else { "" };
-    format!("{id}{}{after}\n{}{cut}", task.title, text::head(&task.spec, SPEC_BYTES)).trim_end().to_owned()
+/// The task as a person set it, whatever the plan says by now.
+fn describe_pinned(task: &Task) -> String {
+    describe_task(&task.id, &task.title, &task.depends_on, task.spec.as_deref().unwrap_or_default())
+}
+
+fn describe_task(id: &str, title: &str, depends_on: &[TaskId], spec: &str) -> String {
+    let after =
+        if depends_on.is_empty() { String::new() } else { format!(" (after {})", text::some_of(depends_on, 10)) };
+    let id = if title.contains(id) { String::new() } else { format!("{id}: ") };
+    let cut = if spec.len() > SPEC_BYTES { "\n[The task is cut here. Read the rest of it in the plan.]" } else { "" };
+    format!("{id}{title}{after}\n{}{cut}", text::head(spec, SPEC_BYTES)).trim_end().to_owned()
 }
 
 fn loop_instructions(record: &Record, briefing: &Briefing) -> String {
@@ -107,7 +130,7 @@ fn loop_instructions(record: &Record, briefing: &Briefing) -> String {
             " Before you exit, append your reasons and dead ends to {file}, briefly, for the next attempt."
         );
     }
-    if record.focus.is_some() {
+    if briefing.lane != Own {
         orders += " Other agents work on other tasks at the same time, so change no more than yours needs. Leave the plan as it is: edits to it here are not kept.";
     }
     if record.settings.git.require_commit {
@@ -141,7 +164,7 @@ fn loop_instructions(record: &Record, briefing: &Briefing) -> String {
 }
 
 fn last_check(record: &Record) -> String {
-    let Some(check) = &record.last_check else { return String::new() };
+    let Some(check) = record.last_check() else { return String::new() };
     let verb = if check.verdict == Verdict::Error { "broke, with" } else { "found" };
     let hint = check.hint.as_ref().map(|hint| format!("\nNear misses: {hint}")).unwrap_or_default();
     format!("The check looked for {}, and {verb} {}.{hint}", check.looked_for, check.found)
@@ -162,11 +185,11 @@ fn tried(record: &Record) -> String {
         let value = value.map_or("no value".into(), |value| value.to_string());
         format!("attempt {attempt}: {} | {value} | {result}\n", summary.as_deref().unwrap_or("no summary"))
     };
-    record.tried.iter().map(line).collect()
+    record.lifetime.tried.iter().map(line).collect()
 }
 
-fn last_error(record: &Record) -> String {
-    let Some(Attempt { outcome, error: Some(error), ended_by, .. }) = record.latest(Role::Work) else {
+fn last_error(lane: &Lane) -> String {
+    let Some(Attempt { outcome, error: Some(error), ended_by, .. }) = &lane.attempt else {
         return String::new();
     };
     match ended_by {

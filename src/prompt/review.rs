@@ -1,9 +1,9 @@
 //! The text that a reviewer is given.
 
-use super::describe_task;
 use super::sections::Sections;
-use crate::model::baseline::Doubt;
-use crate::model::task::{Plan, PlannedTask};
+use super::{describe_pinned, describe_task};
+use crate::model::judge::Doubt;
+use crate::model::plan::{Plan, Task};
 use crate::model::text;
 
 /// The most that a reviewer is shown of a plan or a patch.
@@ -20,7 +20,7 @@ pub struct ReviewMaterial<'a> {
     pub request: String,
     /// Present when it is the plan that is reviewed.
     pub plan: Option<&'a Plan>,
-    pub task: Option<&'a PlannedTask>,
+    pub task: Option<&'a Task>,
     pub measured: Option<String>,
     /// What the test-count guard leaves to the reviewer.
     pub doubts: Vec<Doubt>,
@@ -51,11 +51,16 @@ pub fn for_review(prompt: &str, material: &ReviewMaterial) -> String {
     text.add("Your role", role);
     text.quote("What the working agent is asked", &text::head(&material.request, MATERIAL_BYTES / 4));
     if let Some(plan) = material.plan {
-        let tasks = plan.tasks.iter().map(describe_task).collect::<Vec<_>>().join("\n\n");
+        let tasks = plan
+            .tasks
+            .iter()
+            .map(|it| describe_task(&it.id, &it.title, &it.depends_on, &it.spec))
+            .collect::<Vec<_>>()
+            .join("\n\n");
         let cut_bytes = tasks.len().saturating_sub(MATERIAL_BYTES) as u64;
         text.quote("The plan", &with_cut(&text::head(&tasks, MATERIAL_BYTES), cut_bytes));
     }
-    text.quote("The task", &material.task.map(describe_task).unwrap_or_default());
+    text.quote("The task", &material.task.map(describe_pinned).unwrap_or_default());
     text.add("What was measured", material.measured.as_deref().unwrap_or_default());
     if !material.doubts.is_empty() {
         let doubts = material.doubts.iter().map(ToString::to_string).collect::<Vec<_>>().join(", and ");

@@ -4,7 +4,7 @@ use super::Report;
 use super::losses::{Cause, Tally};
 use super::table::{Cell, Table};
 use super::words::{self, number, seconds, short_hash};
-use crate::model::attempt::Role;
+use crate::model::agents::Role;
 use crate::model::text::count;
 
 pub(super) fn of(report: &Report, most_rows: usize) -> Vec<Table> {

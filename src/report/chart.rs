@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::model::attempt::Attempt;
-use crate::model::check::{Check, Verdict};
-use crate::model::samples::{Samples, rounded};
+use crate::model::agents::Attempt;
+use crate::model::judge::{Check, Verdict};
+use crate::model::search::{Samples, rounded};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Chart {

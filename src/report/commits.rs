@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::git::{Git, Repository};
-use crate::model::attempt::Attempt;
+use crate::model::CommitId;
+use crate::model::agents::Attempt;
 use crate::model::text::one_line;
 use crate::process::{Cancel, Guardian};
 
@@ -19,8 +20,8 @@ const GIT_PATIENCE: Duration = Duration::from_secs(3);
 pub struct HeadMove {
     pub attempt: u32,
     /// `None` before a repository's first commit.
-    pub head_before: Option<String>,
-    pub head_after: String,
+    pub head_before: Option<CommitId>,
+    pub head_after: CommitId,
     /// Oldest first, along first parents. `None` where git cannot trace the way from one head to the other.
     pub commits: Option<Vec<Commit>>,
 }
@@ -60,7 +61,7 @@ async fn log(moves: &[HeadMove], workdir: &Path) -> Option<String> {
     let repository = Repository::around(workdir)?;
     let (guardian, cancel) = (Guardian::spawn().ok()?, Cancel::default());
     let git = Git::new(repository, &guardian, &cancel, Vec::new());
-    let tips = moves.iter().map(|head_move| head_move.head_after.clone()).collect();
+    let tips = moves.iter().map(|head_move| head_move.head_after.to_string()).collect();
     tokio::time::timeout(GIT_PATIENCE, git.first_parent_log(tips, base)).await.ok()?.ok()
 }
 
@@ -68,10 +69,8 @@ fn trace(graph: &Graph, head_move: &HeadMove) -> Option<Vec<Commit>> {
     let (mut commits, mut next) = (Vec::new(), Some(head_move.head_after.as_str()));
     while next != head_move.head_before.as_deref() {
         let (hash, (parent, subject)) = graph.get_key_value(next?)?;
-        commits.push(Commit {
-            hash: (*hash).to_owned(),
-            subject: one_line(&crate::model::redaction::redact(subject), 200),
-        });
+        commits
+            .push(Commit { hash: (*hash).to_owned(), subject: one_line(&crate::model::secrets::redact(subject), 200) });
         next = *parent;
     }
     commits.reverse();

@@ -1,20 +1,21 @@
 //! What an attempt, a task or a round changed, as a patch. The ledger names the trees, and git has them until it expires them.
 
+pub use crate::git::PatchForm;
+
 use crate::engine;
 use crate::git::{Depth, GitError, WorkFolder};
 use crate::ledger::{Ledger, LedgerError};
-use crate::model::attempt::{Attempt, Role};
+use crate::model::agents::{Attempt, Role};
 use crate::model::change::Stage;
-use crate::model::record::{Record, State};
-use crate::model::redaction::redact;
+use crate::model::record::{LaneId, Record, State};
+use crate::model::secrets::redact;
+use crate::model::{CommitId, TaskId};
 use crate::process::Cancel;
 use crate::workspace::StateFolder;
 
-pub use crate::git::PatchForm;
-
 pub enum Work<'a> {
     Attempt(u32),
-    Task(&'a str),
+    Task(&'a TaskId),
     Round,
 }
 
@@ -63,11 +64,11 @@ pub fn kind_of(line: &str) -> LineKind {
 
 /// Two names that git knows. No end means the work folder as it stands.
 struct Ends {
-    old: Option<String>,
+    old: Option<CommitId>,
     new: Option<String>,
     note: Option<String>,
-    /// Whose work folder that is, if not the job's own.
-    slot: Option<u32>,
+    /// Whose work folder that is.
+    lane: LaneId,
 }
 
 pub async fn of(
@@ -77,25 +78,24 @@ pub async fn of(
     work: Work<'_>,
     form: PatchForm,
 ) -> Result<Diff, Error> {
-    let Ends { old, new, note, slot } = match work {
+    let Ends { old, new, note, lane } = match work {
         Work::Attempt(number) => of_attempt(ledger, record, number).await?,
         Work::Task(id) => of_task(ledger, record, id).await?,
         Work::Round => of_round(ledger, record).await?,
     };
-    let record = &record.seen_from(slot);
     let unknown = |why: &str| Error::Unknown(why.to_owned());
     let old = old.ok_or_else(|| unknown("no tree was saved before that work; only a job in git has diffs"))?;
     let no_guardian = |error: engine::Error| unknown(&error.to_string());
     let (guardian, cancel) = (engine::guardian_for_git(&record.settings).map_err(no_guardian)?, Cancel::default());
     // A folder of its own for git's index, since the job may be at work.
     let scratch = state.scratch().map_err(GitError::from)?;
-    let folder = engine::folder_to_read(ledger, state, record, &guardian, &cancel, scratch.path());
+    let folder = engine::folder_to_read(ledger, state, record, lane, &guardian, &cancel, scratch.path());
     let folder = folder.ok_or_else(|| unknown("the job's repository is not on this host"))?;
     let new = match new {
         Some(new) => new,
         None => as_it_stands(&folder, record).await?,
     };
-    for name in [&old, &new] {
+    for name in [old.as_str(), &new] {
         if !folder.git.has_tree(name).await? {
             return Err(unknown("git has expired that tree, or this host has another clone of the repository"));
         }
@@ -109,10 +109,13 @@ async fn as_it_stands(folder: &WorkFolder<'_>, record: &Record) -> Result<String
     if record.settings.git.worktree && folder.place == crate::git::Place::Checkout {
         let tip = folder.git.tip_of(&crate::git::job_branch(&record.name)).await?;
         let landed = record.round.last_landing.as_ref().map(|landing| landing.at.commit.clone());
-        return tip.or(landed).ok_or_else(|| Error::Unknown("the job's worktree and its branch are gone".into()));
+        return tip
+            .or(landed)
+            .map(|tip| tip.to_string())
+            .ok_or_else(|| Error::Unknown("the job's worktree and its branch are gone".into()));
     }
     let reading = folder.read(Depth::Routine).await?;
-    Ok(reading.ok_or_else(|| Error::Unknown("git ignores the work folder".into()))?.everything().to_owned())
+    Ok(reading.ok_or_else(|| Error::Unknown("git ignores the work folder".into()))?.everything().to_string())
 }
 
 async fn attempt(ledger: &Ledger, record: &Record, number: u32) -> Result<Option<Attempt>, Error> {
@@ -124,33 +127,35 @@ async fn of_attempt(ledger: &Ledger, record: &Record, number: u32) -> Result<End
     let missing = || Error::Unknown(format!("there is no attempt {number} on record; the latest is {latest}"));
     let made = attempt(ledger, record, number).await?.ok_or_else(missing)?;
     let mut note = made.reverted.then(|| "This attempt was reverted.".to_owned());
-    let mut new = made.tree_after;
-    let is_last_in_its_slot = |slot| record.slot_runs.get(&slot)?.attempt.as_ref().filter(|it| it.number == number);
+    let mut new = made.tree_after.map(|tree| tree.to_string());
+    let is_last_in_its_slot = |slot| record.lanes[LaneId::Slot(slot)].attempt.as_ref().filter(|it| it.number == number);
     if new.is_none() && made.slot.is_some_and(|slot| is_last_in_its_slot(slot).is_none()) {
         return Err(Error::Unknown("no tree was saved after that attempt".into()));
     }
     if new.is_none() && number < latest && made.slot.is_none() {
-        new = attempt(ledger, record, number + 1).await?.and_then(|next| next.snapshot);
+        new = attempt(ledger, record, number + 1).await?.and_then(|next| Some(next.snapshot?.to_string()));
         note =
             Some("No check read the tree after this attempt, so this is all that changed until the next one.".into());
         new.as_ref().ok_or_else(|| Error::Unknown("no tree was saved after that attempt".into()))?;
     }
-    Ok(Ends { old: made.snapshot, new, note, slot: made.slot })
+    Ok(Ends { old: made.snapshot, new, note, lane: LaneId::of(made.slot) })
 }
 
-async fn of_task(ledger: &Ledger, record: &Record, id: &str) -> Result<Ends, Error> {
+async fn of_task(ledger: &Ledger, record: &Record, id: &TaskId) -> Result<Ends, Error> {
     let mut changes = ledger.changes_to_tasks(record).await?;
     changes.retain(|change| change.subject.task() == Some(id) && change.first_attempt.is_some());
-    let no_work = || Error::Unknown(format!("no work on a task {id:?} is on record"));
+    let no_work = || Error::Unknown(format!("no work on a task {:?} is on record", id.as_str()));
     let change = changes.pop().ok_or_else(no_work)?;
     let (new, note) = match &change.stage {
         Stage::Discarded { saved_as: Some(saved), .. } => {
             (Some(saved.clone()), Some(format!("This work was taken out of the tree, and is saved as {saved}.")))
         }
-        Stage::Landed { .. } | Stage::Discarded { .. } => (change.tree.clone().and_then(|tree| tree.id), None),
+        Stage::Landed { .. } | Stage::Discarded { .. } => {
+            (change.tree.as_ref().and_then(|tree| tree.id.as_deref()).map(String::from), None)
+        }
         _ => (None, Some("This work has not been accepted yet.".into())),
     };
-    Ok(Ends { slot: change.slot(), old: change.base.snapshot, new, note })
+    Ok(Ends { lane: change.lane(), old: change.base.snapshot, new, note })
 }
 
 async fn of_round(ledger: &Ledger, record: &Record) -> Result<Ends, Error> {
@@ -160,9 +165,10 @@ async fn of_round(ledger: &Ledger, record: &Record) -> Result<Ends, Error> {
     let first = attempt(ledger, record, record.attempts_ever() + 1 - record.round.attempts).await?;
     let first = first.ok_or_else(|| Error::Unknown("the round's first attempt was pruned; name an attempt".into()))?;
     // What people have done in a checkout since the job was done is none of its work.
-    let new = record.round.proof.tree.clone().filter(|_| record.state == State::Done);
-    let is_in_slots = record.changes.iter().any(|change| change.slot().is_some());
+    let new =
+        if record.state() == State::Done { record.round.evidence.tree.as_deref().map(String::from) } else { None };
+    let is_in_slots = record.changes().any(|change| change.lane() != LaneId::Own);
     let note =
         is_in_slots.then(|| "This leaves out the tasks that have not landed; `--task` shows one of those.".into());
-    Ok(Ends { old: first.snapshot, new, note, slot: None })
+    Ok(Ends { old: first.snapshot, new, note, lane: LaneId::Own })
 }

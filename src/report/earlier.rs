@@ -2,10 +2,12 @@
 
 use super::BATCH;
 use crate::ledger::{Ledger, Result, StoredJob};
-use crate::model::attempt::{Attempt, Role};
-use crate::model::entry::Decision;
-use crate::model::record::{Record, Round, Spend, State};
-use crate::model::usage::add_costs;
+use crate::model::agents::{Attempt, Role};
+use crate::model::budget::{Spend, add_costs};
+use crate::model::judge::Proof;
+use crate::model::record::{
+    BlockCause, Decision, Entry, Lane, LaneId, LastCheck, Phase, Progress, Record, Round, Status, Transition,
+};
 
 /// `None` when nothing of that round is on record. Tasks and evidence are kept only for the current round.
 pub async fn round_of(ledger: &Ledger, present: &Record, number: u32) -> Result<Option<StoredJob>> {
@@ -13,7 +15,7 @@ pub async fn round_of(ledger: &Ledger, present: &Record, number: u32) -> Result<
     let reviews = all_of_round(ledger, present, Role::Review, number).await?;
     let mut entries = ledger.waits_and_changes(&present.name, u32::MAX).await?;
     entries.retain(|entry| entry.round == number);
-    let ending = entries.iter().rev().find_map(|entry| Some((state_after(entry.decision)?, entry)));
+    let ending = entries.iter().rev().find_map(|entry| Some((status_after(entry)?, entry)));
     let began_at = entries.first().map(|entry| entry.at).into_iter().chain(work.first().map(|it| it.started_at)).min();
     let Some(began_at) = began_at else { return Ok(None) };
 
@@ -26,40 +28,51 @@ pub async fn round_of(ledger: &Ledger, present: &Record, number: u32) -> Result<
     let checked = entries.iter().rfind(|entry| entry.check.is_some());
     let round = Round {
         number,
-        began_at: Some(began_at),
+        phase: Phase::Closed(began_at),
         attempts: work.last().map_or(0, |attempt| attempt.iteration),
-        verified: work.iter().filter(|attempt| attempt.progressed == Some(true)).count() as u32,
+        progress: Progress {
+            attempts: work.iter().filter(|it| it.progressed == Some(true)).count() as u32,
+            ..Progress::default()
+        },
         reviews: reviews.len() as u32,
         spend,
         ..Round::default()
     };
-    let record = Record {
+    let mut record = Record {
         name: present.name.clone(),
         uid: present.uid.clone(),
-        settings: crate::model::settings::Settings { plan: None, standing: false, ..present.settings.clone() },
+        settings: crate::model::job::Settings { plan: None, standing: false, ..present.settings.clone() },
         // A standing job's episode may end with no decision but the one that opens the next.
-        state: ending.map_or(State::Done, |(state, _)| state),
-        reason: ending.map_or("the round has ended".into(), |(_, entry)| entry.reason.clone()),
-        changed_at: ending.map(|(_, entry)| entry.at).or(work.last().and_then(|it| it.ended_at)).unwrap_or(began_at),
-        changed_by: ending.map(|(_, entry)| entry.actor.clone()).unwrap_or_default(),
-        last_check: checked.and_then(|entry| entry.check.clone()),
-        checked_at: checked.map(|entry| entry.at),
-        last_attempt: work.last().cloned(),
-        last_review: reviews.last().cloned(),
-        lifetime: present.lifetime,
+        status: ending.as_ref().map_or_else(done, |(status, _)| status.clone()),
+        changed: match ending {
+            Some((_, entry)) => Transition { reason: entry.reason.clone(), at: entry.at, by: entry.actor.clone() },
+            None => {
+                let at = work.last().and_then(|it| it.ended_at).unwrap_or(began_at);
+                Transition { reason: "the round has ended".into(), at, by: String::new() }
+            }
+        },
+        checked: checked.map(|entry| LastCheck { at: entry.at, check: entry.check.clone(), ..LastCheck::default() }),
+        lifetime: present.lifetime.clone(),
         round,
         ..Record::default()
     };
+    record.lanes[LaneId::Own] =
+        Lane { attempt: work.last().cloned(), review: reviews.last().cloned(), ..Lane::default() };
     Ok(Some(StoredJob { record, owner: None }))
 }
 
-fn state_after(decision: Decision) -> Option<State> {
-    match decision {
-        Decision::Done => Some(State::Done),
-        Decision::Exhausted => Some(State::Exhausted),
-        Decision::Stuck => Some(State::Stuck),
-        Decision::Blocked => Some(State::Blocked),
-        Decision::Stopped => Some(State::Stopped),
+#[expect(clippy::disallowed_methods, reason = "this record is shown, and never stored")]
+fn done() -> Status {
+    Status::Done(Proof::forgotten())
+}
+
+fn status_after(entry: &Entry) -> Option<Status> {
+    match entry.decision {
+        Decision::Done => Some(done()),
+        Decision::Exhausted => Some(Status::Exhausted),
+        Decision::Stuck => Some(Status::Stuck),
+        Decision::Blocked => Some(Status::Blocked(BlockCause::NeedsHuman.because(entry.reason.clone()))),
+        Decision::Stopped => Some(Status::Stopped { guard: None }),
         _ => None,
     }
 }

@@ -1,8 +1,8 @@
 //! What a job's "done" rests on, and what stands in its way that only an operator may see.
 
 use super::table::Fact;
-use crate::model::check::Check;
-use crate::model::evidence::Evidence;
+use crate::model::json::Evidence;
+use crate::model::judge::Check;
 use crate::model::text::count;
 use crate::summary::Summary;
 
@@ -20,7 +20,10 @@ pub fn facts(job: &Summary) -> Vec<Fact> {
     let trips = (*guard_trips > 0)
         .then(|| format!("; a guard tripped {}, and the job was resumed", count(*guard_trips, "time")));
     let in_git = tree.iter().flat_map(|tree| {
-        [Fact::new("Tree", tree), Fact::new("Commit", or(commit.clone(), "none, since the work is not committed"))]
+        [
+            Fact::new("Tree", tree),
+            Fact::new("Commit", or(commit.as_deref().map(String::from), "none, since the work is not committed")),
+        ]
     });
     let first_check = first_check.as_ref().map(|check| Fact::new("At first", described(check)));
     let defences = [

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use crate::model::attempt::{Attempt, Outcome, Role};
-use crate::model::check::Verdict;
-use crate::model::entry::Entry;
+use crate::model::agents::{Attempt, Outcome, Role};
+use crate::model::budget::add_costs;
+use crate::model::judge::Verdict;
+use crate::model::record::Entry;
 use crate::model::text::dollars;
-use crate::model::usage::add_costs;
 use crate::model::{Time, between};
 
 /// Some attempts, added up.
@@ -79,7 +79,7 @@ pub(super) fn causes(attempts: &[&Attempt], entries: &[Entry]) -> Vec<Cause> {
         let key = (kind.clone(), role == Some(Role::Review), signature(message));
         let fresh = || Cause { kind, role, message: String::new(), times: 0, last_at: at, attempts: Tally::default() };
         let cause = causes.entry(key).or_insert_with(fresh);
-        (cause.message, cause.last_at) = (message.clone(), at);
+        (cause.message, cause.last_at) = (message.to_string(), at);
         cause.times += 1;
         if let Some(attempt) = attempt {
             cause.attempts.add(attempt);

@@ -29,12 +29,12 @@ use self::commits::HeadMove;
 use self::losses::{Cause, Tally};
 use self::timeline::Timeline;
 pub use self::view::View;
+
 use crate::ledger::{Ledger, Result, StoredJob};
-use crate::model::Time;
-use crate::model::attempt::{Attempt, Outcome, Role};
-use crate::model::entry::Decision;
-use crate::model::json;
-use crate::model::task::Task;
+use crate::model::agents::{Attempt, Outcome, Role};
+use crate::model::plan::Task;
+use crate::model::record::Decision;
+use crate::model::{Time, json};
 use crate::summary::Summary;
 
 /// Rows in one query, so that a long history holds up no running job.
@@ -78,10 +78,10 @@ impl Report {
         let wanted = most.min(status.attempts);
         let mut work = latest_of_round(ledger, &status, Role::Work, status.record.attempts_ever() + 1, wanted).await?;
         let is_whole = work.len() as u32 == status.attempts;
-        let since = if is_whole { status.record.round.began_at } else { work.first().map(|first| first.started_at) };
+        let since = if is_whole { status.record.round.began_at() } else { work.first().map(|first| first.started_at) };
         let is_covered = |at: Time| is_whole || since.is_some_and(|since| at >= since);
 
-        let after_the_reviews = status.record.last_review.as_ref().map_or(0, |review| review.number + 1);
+        let after_the_reviews = status.record.last(Role::Review).map_or(0, |review| review.number + 1);
         let mut reviews =
             latest_of_round(ledger, &status, Role::Review, after_the_reviews, most.min(status.reviews)).await?;
         reviews.retain(|review| is_covered(review.started_at));
@@ -102,7 +102,7 @@ impl Report {
         let judged = |verdict| Tally::of(work.iter().filter(|it| !it.is_open() && it.progressed == verdict));
         let episode_end = || {
             let recovered = entries.iter().rfind(|entry| entry.decision == Decision::Done).map(|entry| entry.at);
-            recovered.or(all.last()?.ended_at).filter(|_| status.record.round.closed)
+            recovered.or(all.last()?.ended_at).filter(|_| status.record.round.is_closed())
         };
         let ended_at = status.state.has_ended().then_some(status.changed_at).or_else(episode_end);
         let changes = ledger.latest_changes(name, most).await?;

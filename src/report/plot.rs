@@ -7,7 +7,7 @@ use super::chart::{Chart, Point, height_of};
 use super::timeline::{self, Phase, Timeline};
 use super::words::{self, number};
 use crate::model::Time;
-use crate::model::samples::rounded;
+use crate::model::search::rounded;
 
 const MOST_POINTS: usize = 600;
 /// Beyond this many points, a dot on each would blot out the line.

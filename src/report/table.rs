@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::words::{self, number};
-use crate::model::attempt::Role;
+use crate::model::agents::Role;
 
 const NUMBERS_LISTED: usize = 8;
 

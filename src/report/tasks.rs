@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::table::{Cell, Note, Table};
 use super::words::{self, number};
-use crate::model::attempt::Role;
-use crate::model::task::{Task, TaskState};
+use crate::model::agents::Role;
+use crate::model::plan::{Task, TaskState};
 use crate::model::text::{head, one_line, some_of, tail};
 
 const LINE_BYTES: usize = 200;
@@ -57,7 +57,7 @@ pub fn title_with_evidence(task: &Task) -> Cell {
 
 fn evidence(task: &Task) -> Vec<Note> {
     let note = |text: String| Note { text: one_line(&text, 2 * LINE_BYTES), ..Note::default() };
-    let mut notes: Vec<_> = task.reason.iter().map(|reason| note(reason.clone())).collect();
+    let mut notes: Vec<_> = task.reason.iter().map(|reason| note(reason.to_string())).collect();
     if task.state == TaskState::Done {
         notes.extend(task.done_before.then(|| note("ticked before the job began, and never verified".into())));
         notes.extend(task.weakly_verified.then(|| note("weakly verified: verify passed before the work too".into())));

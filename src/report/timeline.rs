@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::model::attempt::{Attempt, Outcome, Role};
-use crate::model::check::Verdict;
-use crate::model::entry::{Decision, Entry};
+use crate::model::agents::{Attempt, Outcome, Role};
+use crate::model::judge::Verdict;
+use crate::model::record::{Decision, Entry};
 use crate::model::{Time, between};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -7,8 +7,9 @@ use super::words::{self, UNKNOWN, number, or_unknown, percent, seconds};
 use super::{Report, breakdowns, evidence, tasks};
 use crate::decide::fallback;
 use crate::model::Time;
-use crate::model::check::{Check, Verdict};
-use crate::model::record::{State, Unpriced};
+use crate::model::budget::Unpriced;
+use crate::model::judge::{Check, Verdict};
+use crate::model::record::State;
 use crate::model::text::{count, dollars, shell_word};
 use crate::summary::Summary;
 
@@ -73,14 +74,14 @@ pub fn reason(job: &Summary, now: Time) -> String {
     match (&job.wait, job.next_wake.filter(|at| *at > now && job.owner.is_none())) {
         (Some(wait), _) if is_waiting => format!("wakes {}: {}", words::relative(wait.until, now), wait.reason),
         (None, Some(at)) if is_waiting => format!("{}, {}", job.reason, words::relative(at, now)),
-        _ => job.reason.clone(),
+        _ => job.reason.to_string(),
     }
 }
 
 fn period(job: &Summary, now: Time) -> String {
     let at = |time| words::full_time(time, job.record.settings.timezone);
     let round = if job.round > 1 { format!("Round {}", job.round) } else { "The job".into() };
-    let began = job.record.round.began_at.map_or("has not woken yet".into(), |began| format!("began {}", at(began)));
+    let began = job.record.round.began_at().map_or("has not woken yet".into(), |began| format!("began {}", at(began)));
     match job.state {
         State::Active => format!("{round} {began}."),
         state => {
@@ -169,7 +170,7 @@ fn cost(report: &Report) -> Fact {
 fn time(report: &Report) -> Fact {
     let job = &report.status;
     let until = report.ended_at.unwrap_or(report.made_at);
-    let took = job.record.round.began_at.map(|began| seconds(crate::model::between(began, until).as_secs_f64()));
+    let took = job.record.round.began_at().map(|began| seconds(crate::model::between(began, until).as_secs_f64()));
     let working = report.timeline.as_ref().filter(|_| report.attempts_covered == job.attempts).map(|timeline| {
         let work: f64 = timeline.lanes.iter().filter(|lane| lane.phase.is_work()).map(|lane| lane.seconds).sum();
         format!("an agent ran for {} of it", percent(work / timeline.seconds()))
@@ -200,12 +201,14 @@ fn spend(report: &Report) -> Vec<Fact> {
     }
     if job.round > 1 {
         let note = format!("{} in {}", count(job.record.attempts_ever(), "attempt"), count(job.round, "round"));
-        facts.push(Fact::new("All rounds", or_unknown(job.record.lifetime.charged_usd().map(dollars))).noting(note));
+        facts.push(
+            Fact::new("All rounds", or_unknown(job.record.lifetime.spend.charged_usd().map(dollars))).noting(note),
+        );
     }
     facts
 }
 
-pub fn token_fact(tokens: crate::model::usage::Tokens) -> Fact {
+pub fn token_fact(tokens: crate::model::budget::Tokens) -> Fact {
     let kinds = [
         (tokens.input, "input"),
         (tokens.output, "output"),

@@ -5,8 +5,8 @@ use std::time::Duration;
 use chrono_tz::Tz;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::model::attempt::{Attempt, Outcome, Role};
-use crate::model::check::{Check, Verdict};
+use crate::model::agents::{Attempt, Outcome, Role};
+use crate::model::judge::{Check, Verdict};
 use crate::model::text::{dollars, grouped, span};
 use crate::model::{Time, between};
 
@@ -139,8 +139,7 @@ mod tests {
 
     #[test]
     fn a_broken_check_has_no_result_even_with_a_number() {
-        let check =
-            |verdict| Check { value: Some(3.0), target: Some(9.0), ..Check::new(verdict, "".into(), "".into()) };
+        let check = |verdict| Check { value: Some(3.0), target: Some(9.0), ..Check::new(verdict, "", "") };
         assert_eq!(measured(Some(&check(Verdict::Unmet))), "3 of 9");
         assert_eq!(measured(Some(&check(Verdict::Error))), "unknown");
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::mounts::{Access, Mounts};
 use super::{Confinement, Purpose};
-use crate::model::settings::Settings;
+use crate::model::job::Settings;
 use crate::model::text;
 
 /// Root keeps its capabilities unless they are dropped, and could then undo every mount.

@@ -73,6 +73,20 @@ impl Confinement {
         }
     }
 
+    /// Those of `files`, and of the protected paths, that no command in `folder` can change or replace.
+    pub fn out_of_reach(&self, folder: &Path, files: Vec<PathBuf>) -> Vec<PathBuf> {
+        let place = self.place_of(folder);
+        let mounts = self.mounts(&place, &[], &Purpose::Job);
+        let is_writable = |path: &Path| path.canonicalize().is_ok_and(|path| mounts.is_writable(&path));
+        let is_mounted =
+            |path: &Path| !path.is_symlink() && path.canonicalize().is_ok_and(|it| mounts.0.contains_key(&it));
+        let is_replaceable = |path: &Path| path.parent().is_some_and(is_writable) && !is_mounted(path);
+        let all = files
+            .into_iter()
+            .chain(protected::paths(&place.workdir, &self.protect).into_iter().take(protected::MOST_PATHS));
+        all.filter(|path| !is_writable(path) && !path.ancestors().any(is_replaceable)).collect()
+    }
+
     /// `argv` may name files that would otherwise be out of sight: a program in `/tmp`, or this attempt's prompt.
     pub(super) fn mounts(&self, place: &Place, argv: &[String], purpose: &Purpose) -> Mounts {
         let mut mounts = self.open_and_hide(place, argv, purpose);

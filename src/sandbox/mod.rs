@@ -24,10 +24,8 @@ pub use bubblewrap::is_available;
 pub use hooks::{HOOK_FLAG, run_hook};
 pub use layout::Overview;
 
-use crate::model::agent::{Prompt, Runner};
-use crate::model::job::Job;
-use crate::model::sandbox::Sandbox;
-use crate::model::settings::Settings;
+use crate::model::agents::{Prompt, Runner};
+use crate::model::job::{Job, Sandbox, Settings};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Confinement {

@@ -14,16 +14,16 @@ use std::path::PathBuf;
 pub use rates::Rates;
 use serde::Serialize;
 
-use crate::decide::{confirm, fallback, progress, timing};
+use crate::decide::{fallback, progress, timing};
 use crate::ledger::{Ledger, PageTrouble, Result, StoredJob, Unreadable};
-use crate::model::Time;
-use crate::model::attempt::Attempt;
-use crate::model::check::Check;
-use crate::model::evidence::Evidence;
-use crate::model::json;
-use crate::model::record::{Approval, BlockCause, Record, State, Wait};
-use crate::model::task::Verification;
-use crate::model::usage::Tokens;
+use crate::model::agents::{Attempt, Role};
+use crate::model::budget::Tokens;
+use crate::model::judge::Check;
+use crate::model::plan::{Approval, Verification};
+use crate::model::record::{BlockCause, Record, State};
+use crate::model::schedule::Wait;
+use crate::model::text::Prose;
+use crate::model::{Time, json};
 
 /// Counts and spend are those of the current round. Field names are part of the interface.
 #[derive(Clone, Debug, Serialize)]
@@ -31,7 +31,7 @@ pub struct Summary {
     pub name: String,
     pub state: State,
     pub kill_flag: bool,
-    pub reason: String,
+    pub reason: Prose,
     pub changed_at: Time,
     pub changed_by: String,
     pub round: u32,
@@ -77,7 +77,7 @@ pub struct Summary {
     /// The job that has to be done before this one starts.
     pub waits_for: Option<String>,
     pub approval: Option<Approval>,
-    pub refusal: Option<String>,
+    pub refusal: Option<Prose>,
     /// Why loopctl itself cannot work on the job: its record cannot be read, or its latest wake failed.
     pub fault: Option<String>,
     /// The record cannot be read, so only the name, the state, the file, the owner and the pages are true.
@@ -91,7 +91,7 @@ pub struct Summary {
     pub landed: Option<json::Commit>,
     pub push_owed: Option<json::Commit>,
     /// What "done" rests on. `None` for a job that is not done.
-    pub evidence: Option<Evidence>,
+    pub evidence: Option<json::Evidence>,
     /// The hidden check's latest run, unless it passed.
     pub hidden_check: Option<Verification>,
     /// While a guard blocks the job, the lines that have left and entered its file. Only for one job at a time.
@@ -170,25 +170,25 @@ impl Summary {
         let (round, settings) = (&record.round, &record.settings);
         let mut summary = Self {
             name: record.name.clone(),
-            state: record.state,
-            kill_flag: record.state.kill_flag(),
+            state: record.state(),
+            kill_flag: record.state().kill_flag(),
             reason: if queued {
                 "waiting for its scheduler to have room".into()
             } else {
-                advice::reason(&record, owner.is_some(), now)
+                advice::reason(&record, owner.is_some(), now).into()
             },
-            changed_at: record.changed_at,
-            changed_by: record.changed_by.clone(),
+            changed_at: record.changed.at,
+            changed_by: record.changed.by.clone(),
             round: round.number,
             attempts: round.attempts,
             attempts_total: record.attempts_ever(),
             reviews: round.reviews,
-            verified: round.verified,
-            stalled: round.stalled,
+            verified: round.progress.attempts,
+            stalled: record.stalls(),
             max_iterations: record.max_iterations(),
             max_stalled: settings.limits.max_stalled,
             next_wake: timing::next_wake(&record),
-            wait: record.wait.clone().filter(|wait| wait.until > now),
+            wait: record.next.wait().cloned().filter(|wait| wait.until > now),
             overdue_since: timing::overdue_since(&record, now).filter(|_| owner.is_none() && !queued),
             queued,
             owner,
@@ -197,12 +197,12 @@ impl Summary {
             max_cost: settings.limits.max_cost,
             tokens: round.spend.tokens,
             cache_hit_rate: round.spend.tokens.cache_hit_rate(),
-            last_check: record.last_check.clone(),
-            checked_at: record.checked_at,
+            last_check: record.last_check().cloned(),
+            checked_at: record.checked_at(),
             best: json::Best::of(round).filter(|_| record.settings.plan.is_none()),
-            last_attempt: record.last_attempt.clone(),
+            last_attempt: record.last(Role::Work).cloned(),
             running: record.open_attempts().map(Into::into).collect(),
-            pull_request: round.pull_request.as_ref().map(Into::into),
+            pull_request: round.pull_request.opened().map(Into::into),
             agents_out: fallback::absent(&record, now).map(Into::into).collect(),
             pages_pending: pages("pending"),
             pages_failed: pages("failed"),
@@ -210,20 +210,20 @@ impl Summary {
             standing: settings.standing,
             events_pending: record.inbox.pending(),
             events_dropped: record.inbox.dropped_ever,
-            commands_pending: record.orders.len(),
-            waits_for: record.awaits.clone(),
-            approval: round.approval.clone(),
-            refusal: record.refusal.clone(),
+            commands_pending: record.inbox.orders.len(),
+            waits_for: record.chain.awaits().cloned(),
+            approval: round.plan.sanction.approval().cloned(),
+            refusal: record.loaded.refusal.clone(),
             fault: None,
             unreadable: false,
             pace_warning: progress::pace_warning(&record),
             tests_warning: progress::lost_tests(&record),
             blocked_by: record.blocked_by(),
-            changes: record.changes.iter().map(json::Change::from).collect(),
+            changes: record.changes().map(json::Change::from).collect(),
             landed: round.last_landing.as_ref().map(|landing| (&landing.at).into()),
-            push_owed: record.push_owed.as_ref().map(Into::into),
-            evidence: (record.state == State::Done).then(|| confirm::evidence(&record)),
-            hidden_check: round.hidden_failure.clone(),
+            push_owed: record.push_owed().map(Into::into),
+            evidence: json::Evidence::of(&record),
+            hidden_check: round.evidence.hidden_failure.clone(),
             job_file_edit: Vec::new(),
             next_command: String::new(),
             advice: advice::before_the_next_command(&record, now),
@@ -231,7 +231,7 @@ impl Summary {
             workdir: settings.workdir.clone(),
             schedule: settings.schedule.as_ref().map(ToString::to_string),
             version: settings.version.clone(),
-            loaded_at: record.loaded_at,
+            loaded_at: record.loaded.at,
             rates: None,
             record,
         };
@@ -258,7 +258,7 @@ impl Summary {
     }
 
     pub fn has_a_broken_check(&self) -> bool {
-        self.record.check_errors_in_a_row > 0 && self.state == State::Active && !self.record.settings.dispatch_on_error
+        self.record.streaks.check_errors > 0 && self.state == State::Active && !self.record.settings.dispatch_on_error
     }
 
     /// What to type about the job's most pressing trouble, which may lie with its pages and not with its work.

@@ -28,11 +28,11 @@ pub struct Rate {
 
 impl Rates {
     pub(super) async fn of(ledger: &Ledger, record: &Record, now: Time) -> Result<Self> {
-        let before = ledger.activity(&record.name, 1, record.attempts_at_load).await?;
-        let since = ledger.activity(&record.name, record.attempts_at_load + 1, record.attempts_ever()).await?;
+        let before = ledger.activity(&record.name, 1, record.loaded.after_attempts).await?;
+        let since = ledger.activity(&record.name, record.loaded.after_attempts + 1, record.attempts_ever()).await?;
         // Idle time counts while the job has not ended, since an edit that makes it wake less often should lower the
         // rate.
-        let until = |activity: &Activity| if record.state.has_ended() { activity.until } else { now };
+        let until = |activity: &Activity| if record.state().has_ended() { activity.until } else { now };
         Ok(Self {
             before_change: before.map(|activity| Rate::of(&activity, activity.until)),
             since_change: since.map(|activity| Rate::of(&activity, until(&activity))),

@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::Summary;
 use crate::ledger::{Ledger, Result};
 use crate::model::Time;
-use crate::model::attempt::Attempt;
-use crate::model::usage::add_costs;
+use crate::model::agents::Attempt;
+use crate::model::budget::add_costs;
 
 /// An account on one UTC day.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -15,7 +15,7 @@ use tracing_subscriber::fmt::writer::MakeWriterExt;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::model::redaction::{redact, redact_json};
+use crate::model::secrets::{Matcher, redact};
 use crate::model::text;
 
 static BAR: OnceLock<ProgressBar> = OnceLock::new();
@@ -54,13 +54,22 @@ pub(super) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(format: LogFormat) -
     lines.with_filter(ours.with_max_level_hint(Level::INFO))
 }
 
+/// The other fields are names, or prose already. `None` where there is nothing to hide.
+fn with_its_message_redacted(line: &[u8]) -> Option<String> {
+    Matcher::current()?;
+    let mut line: serde_json::Value = serde_json::from_slice(line).ok()?;
+    let message = line.get_mut("message")?;
+    *message = redact(message.as_str()?).into();
+    Some(format!("{line}\n"))
+}
+
 /// Takes one whole line at each write.
 struct Stderr(LogFormat);
 
 impl Write for Stderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let redacted = match self.0 {
-            LogFormat::Json => redact_json(line).map(|redacted| format!("{redacted}\n")),
+            LogFormat::Json => with_its_message_redacted(line),
             // A text line's message was redacted before the job's name was put in front of it.
             LogFormat::Text => None,
         };

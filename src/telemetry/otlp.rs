@@ -15,7 +15,6 @@ use opentelemetry_sdk::trace::{self, SpanData};
 use tokio::runtime::Runtime;
 
 use crate::model::loopback::is_loopback;
-use crate::model::redaction::{is_prose, redact};
 use crate::model::text::count;
 
 #[derive(Clone, Copy, strum::Display)]
@@ -142,13 +141,8 @@ impl<E> Exporter<E> {
 }
 
 impl trace::SpanExporter for Exporter<SpanExporter> {
-    async fn export(&self, mut batch: Vec<SpanData>) -> OTelSdkResult {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
         super::queue::note_taken(batch.len());
-        for KeyValue { key, value, .. } in batch.iter_mut().flat_map(|span| &mut span.attributes) {
-            if key.as_str().strip_prefix("loopctl.").is_some_and(is_prose) {
-                *value = redact(&value.as_str()).into_owned().into();
-            }
-        }
         self.send(count(batch.len(), "span"), self.inner.export(batch)).await
     }
 

@@ -13,7 +13,7 @@ use strum::VariantArray;
 use super::WebState;
 use crate::engine::now;
 use crate::ledger::{self, Ledger};
-use crate::model::check::Verdict;
+use crate::model::judge::Verdict;
 use crate::model::{Time, between, record};
 use crate::summary::Summary;
 use crate::summary::spend::{self, AccountSpend};
@@ -155,9 +155,9 @@ const OF_EACH_JOB: &[(&str, &str, Value)] = &[
     ("loopctl_job_spend_usd_total", "Charged in all rounds, estimates included.", |job, _| {
         // Until an attempt has ended the spend is known to be 0, and starting there lets a rate see the first cost.
         let ended = job.record.attempts_ever().saturating_sub(job.record.open_attempts().count() as u32);
-        job.record.lifetime.charged_usd().or((ended == 0).then_some(0.0))
+        job.record.lifetime.spend.charged_usd().or((ended == 0).then_some(0.0))
     }),
-    ("loopctl_job_pages_total", "Pages raised in all rounds.", |job, _| Some(job.record.pages_raised as f64)),
+    ("loopctl_job_pages_total", "Pages raised in all rounds.", |job, _| Some(job.record.lifetime.pages as f64)),
 ];
 
 type Parts = fn(&Summary) -> Vec<(String, f64)>;
@@ -171,7 +171,7 @@ const SPLIT_FOR_EACH_JOB: &[(&str, &str, &str, Parts)] = &[
         vec![("pending".into(), job.pages_pending as f64), ("failed".into(), job.pages_failed as f64)]
     }),
     ("loopctl_job_tokens_total", "Tokens used in all rounds; input is uncached.", "kind", |job| {
-        let used = job.record.lifetime.tokens;
+        let used = job.record.lifetime.spend.tokens;
         let kinds = ["input", "output", "cache_read", "cache_write"].into_iter();
         let counts = kinds.zip([used.input, used.output, used.cache_read, used.cache_write]);
         counts.filter_map(|(kind, count)| Some((kind.into(), count? as f64))).collect()

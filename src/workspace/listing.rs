@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::thread;
 use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
 use crate::files::Stamp;
+use crate::model::Fingerprint;
 use crate::model::pattern::Pattern;
 
 /// Running the tests rewrites these, so a change in them is not the agent's doing.
@@ -22,57 +23,12 @@ const NOT_EXECUTABLE: &str = "-x";
 
 const FOLDERS_WORTH_A_THREAD: usize = 32;
 
-/// The latest listing of each work folder. It lives for as long as the job is held.
-///
-/// Attempts and checks are each compared from start to end. Where one follows straight on another, the listing that
-/// ends the first begins the second, which halves the walks.
-#[derive(Clone, Default)]
-pub struct Listings(Arc<Mutex<HashMap<PathBuf, Latest>>>);
-
-struct Latest {
-    listing: Arc<Listing>,
-    /// The patterns that it lists, until something runs that may change the files.
-    current_for: Option<Vec<Pattern>>,
-}
-
-impl Listings {
-    pub(super) fn latest(&self, workdir: &Path) -> Option<Arc<Listing>> {
-        self.by_folder().get(workdir).map(|latest| latest.listing.clone())
-    }
-
-    pub(super) fn at_start(&self, workdir: &Path, patterns: &[Pattern]) -> Arc<Listing> {
-        let current = self.by_folder().get_mut(workdir).and_then(|latest| {
-            latest.current_for.take().filter(|listed| listed == patterns).map(|_| latest.listing.clone())
-        });
-        current.unwrap_or_else(|| self.read(workdir, patterns, None))
-    }
-
-    pub(super) fn at_end(&self, workdir: &Path, patterns: &[Pattern]) -> Arc<Listing> {
-        self.read(workdir, patterns, Some(patterns.to_vec()))
-    }
-
-    /// For whatever may change protected files and is not compared, so that the next attempt or check is not blamed.
-    pub fn outdate(&self) {
-        self.by_folder().values_mut().for_each(|latest| latest.current_for = None);
-    }
-
-    fn read(&self, workdir: &Path, patterns: &[Pattern], current_for: Option<Vec<Pattern>>) -> Arc<Listing> {
-        let listing = Listing::read(workdir, patterns, &[], self.latest(workdir));
-        self.by_folder().insert(workdir.to_owned(), Latest { listing: listing.clone(), current_for });
-        listing
-    }
-
-    fn by_folder(&self) -> MutexGuard<'_, HashMap<PathBuf, Latest>> {
-        self.0.lock().expect("no holder panics")
-    }
-}
-
-pub(super) struct Listing {
+pub struct Listing {
     files: Vec<Found>,
     /// One for each of `files`.
     hashes: Vec<String>,
     /// Of every name and hash, whatever their order.
-    pub digest: String,
+    pub digest: Fingerprint,
 }
 
 #[derive(PartialEq, Eq)]
@@ -103,8 +59,8 @@ impl Listing {
             _ => hash_now(file),
         };
         let hashes = files.iter().map(hash).collect();
-        let mut listing = Self { files, hashes, digest: String::new() };
-        listing.digest = crate::model::text::digest(serde_json::json!(listing.hashes()).to_string());
+        let mut listing = Self { files, hashes, digest: Fingerprint::default() };
+        listing.digest = Fingerprint::of(serde_json::json!(listing.hashes()).to_string());
         Arc::new(listing)
     }
 
@@ -112,7 +68,7 @@ impl Listing {
         !Walk::over(workdir, pattern, &[]).is_empty()
     }
 
-    pub fn len(&self) -> usize {
+    pub fn file_count(&self) -> usize {
         self.files.len()
     }
 
@@ -214,11 +170,6 @@ pub(super) fn hash_of(path: &Path) -> String {
     hash(path).unwrap_or_else(|error| error.kind().to_string())
 }
 
-/// A guard that format 2 stored has hashes without a mode.
-pub(super) fn is_same(stored: &str, current: &str) -> bool {
-    stored == current || [EXECUTABLE, NOT_EXECUTABLE].iter().any(|mode| current.strip_suffix(mode) == Some(stored))
-}
-
 /// The mode is part of it, since a runner may pass over a test that is not executable.
 fn hash(path: &Path) -> io::Result<String> {
     if !path.is_file() {
@@ -233,17 +184,5 @@ fn hash(path: &Path) -> io::Result<String> {
             0 => return Ok(hex::encode(&hasher.finalize()[..16]) + mode),
             length => hasher.update(&block[..length]),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_same;
-
-    #[test]
-    fn a_hash_without_a_mode_matches_either_mode_of_the_same_content() {
-        assert!(is_same("ab12", "ab12+x") && is_same("ab12", "ab12-x"));
-        assert!(!is_same("ab12", "cd34-x"));
-        assert!(!is_same("ab12-x", "ab12+x"));
     }
 }

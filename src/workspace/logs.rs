@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use super::redact::Redactor;
 use super::state::create_private;
 use crate::model::command::Stream;
-use crate::model::redaction::{Matcher, redact};
-use crate::model::text;
+use crate::model::secrets::{Matcher, redact};
+use crate::model::text::{self, Prose};
 use crate::process::Tail;
 
 const HEAD_BYTES: u64 = 32 * 1024 * 1024;
@@ -29,7 +29,7 @@ pub struct Log {
 
 pub struct Closed {
     /// For the ledger.
-    pub tail: String,
+    pub tail: Prose,
     pub cut_bytes: u64,
     pub failure: Option<io::Error>,
 }
@@ -82,10 +82,9 @@ impl Log {
     }
 }
 
-fn for_ledger(bytes: &[u8]) -> String {
+fn for_ledger(bytes: &[u8]) -> Prose {
     let end = &bytes[bytes.len().saturating_sub(2 * LEDGER_TAIL_BYTES)..];
-    // Colour codes may have kept a secret from being recognized in the stream.
-    text::tail(&redact(&text::plain(&String::from_utf8_lossy(end))), LEDGER_TAIL_BYTES).to_owned()
+    text::tail(&text::plain(&String::from_utf8_lossy(end)), LEDGER_TAIL_BYTES).into()
 }
 
 /// The last `most` bytes of a file, and how many come before them.
@@ -98,7 +97,7 @@ pub fn read_end(path: &Path, most: u64) -> io::Result<(Vec<u8>, u64)> {
 }
 
 /// The end of a log that its supervisor never closed.
-pub fn salvage_tail(path: &Path) -> String {
+pub fn salvage_tail(path: &Path) -> Prose {
     read_end(path, TAIL_BYTES as u64).map(|(bytes, _)| for_ledger(&bytes)).unwrap_or_default()
 }
 

@@ -1,8 +1,16 @@
 //! Hiding secrets in a stream, whose blocks may end in the middle of one.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
-use crate::model::redaction::Matcher;
+use regex::bytes::Regex;
+
+use crate::model::secrets::Matcher;
+
+/// A colour code, also as JSON spells one, or the start of one at the end of a block. It may lie in the middle of a secret.
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(\x1b|\\u001b)(\[[0-9;]*[mK]|(?<unfinished>(\[[0-9;]{0,32})?$))").expect("a valid pattern")
+});
 
 #[derive(Default)]
 pub(super) struct Redactor {
@@ -15,7 +23,18 @@ impl Redactor {
         // Asked anew for each block, since another job may have been loaded in the meantime.
         let Some(matcher) = Matcher::current() else { return block.into() };
         self.held.extend(block);
-        let settled = matcher.start_of_unfinished(&self.held).unwrap_or(self.held.len());
+        let mut whole = self.held.len();
+        if memchr::memmem::find(&self.held, b"u001b").or(memchr::memchr(0x1b, &self.held)).is_some() {
+            let mut unfinished = Vec::new();
+            let strip = |found: &regex::bytes::Captures| {
+                unfinished = found.name("unfinished").map(|_| found[0].to_vec()).unwrap_or_default();
+                b""
+            };
+            self.held = COLOUR.replace_all(&self.held, strip).into_owned();
+            whole = self.held.len();
+            self.held.extend(unfinished);
+        }
+        let settled = matcher.start_of_unfinished(&self.held[..whole]).unwrap_or(whole);
         self.release(&matcher, settled).into()
     }
 
@@ -45,8 +64,8 @@ mod tests {
 
     #[test]
     fn a_secret_is_hidden_wherever_the_blocks_end() {
-        crate::model::redaction::register("KEY", "sk-123sk");
-        let text = b"a sk-123sk b sk-12 sk-123sk";
+        crate::model::secrets::register("KEY", "sk-123sk");
+        let text = b"a sk-123sk b sk-12 sk-\x1b[01;31m123\x1b[m\x1b[Ksk";
         for size in 1..text.len() {
             let mut redactor = Redactor::default();
             let mut passed: Vec<u8> = text.chunks(size).flat_map(|block| redactor.pass(block).into_owned()).collect();

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
-use crate::model::attempt::{Attempt, Role};
-use crate::model::record::Record;
+use crate::model::agents::{Attempt, Role};
+use crate::model::record::{LaneId, Record};
 use crate::model::text;
 use crate::process::LockAddress;
 
@@ -43,9 +43,10 @@ impl StateFolder {
         self.0.join("worktrees").join(format!("{}-{}", text::slug(job), &place[..8]))
     }
 
-    /// That of a slot, or with `None` the job's own. No job has a slash in its name.
-    pub fn worktree_of(&self, job: &str, slot: Option<u32>, checkout: &Path) -> PathBuf {
-        self.worktree(&slot.map_or(job.to_owned(), |slot| format!("{job}/slot-{slot}")), checkout)
+    /// No job has a slash in its name.
+    pub fn worktree_of(&self, record: &Record, lane: LaneId) -> PathBuf {
+        let job = &record.name;
+        self.worktree(&lane.slot().map_or(job.clone(), |slot| format!("{job}/slot-{slot}")), &record.settings.workdir)
     }
 
     /// Holds the answers of an interview, and the earlier texts of its spec.
@@ -80,9 +81,9 @@ impl JobFolder {
         &self.0
     }
 
-    /// For git's scratch files, which two slots must not share.
-    pub fn of_slot(&self, slot: Option<u32>) -> PathBuf {
-        slot.map_or(self.0.clone(), |slot| self.0.join(format!("slot-{slot}")))
+    /// For git's scratch files, which two lanes must not share.
+    pub fn of_lane(&self, lane: LaneId) -> PathBuf {
+        lane.slot().map_or(self.0.clone(), |slot| self.0.join(format!("slot-{slot}")))
     }
 
     /// What `run --detach` prints.

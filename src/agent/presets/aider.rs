@@ -7,9 +7,9 @@ use crate::agent::classify::Failure;
 use crate::agent::output::{Exit, Tail};
 use crate::agent::reader::Reader;
 use crate::agent::run_state::{RunState, Verdict};
-use crate::model::agent::Cli;
+use crate::model::agents::Cli;
+use crate::model::budget::Tokens;
 use crate::model::command::Stream;
-use crate::model::usage::Tokens;
 
 pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
     Arguments::new(request, &["aider", "--message-file", &request.prompt_file.to_string_lossy(), "--yes-always"])

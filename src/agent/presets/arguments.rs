@@ -1,7 +1,7 @@
 //! A preset's command line, which gives way to the job's own `args`.
 
 use crate::agent::{Invocation, Request};
-use crate::model::agent::Agent;
+use crate::model::agents::Agent;
 
 pub struct Arguments<'a> {
     agent: &'a Agent,

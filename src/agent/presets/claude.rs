@@ -8,9 +8,9 @@ use crate::agent::classify::Failure;
 use crate::agent::run_state::{RunState, Verdict, anthropic_tokens, dollars, items, string};
 use crate::agent::{Request, reset};
 use crate::model::Time;
-use crate::model::attempt::Outcome;
+use crate::model::agents::Outcome;
+use crate::model::budget::{Tokens, add_costs};
 use crate::model::command::Runaway;
-use crate::model::usage::{Tokens, add_costs};
 
 const OVERAGE: &str = "the subscription's limit is reached, and further usage is charged (billing = \"subscription\")";
 

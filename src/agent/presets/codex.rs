@@ -7,7 +7,7 @@ use super::events::Events;
 use crate::agent::Request;
 use crate::agent::classify::Failure;
 use crate::agent::run_state::{RunState, items, string};
-use crate::model::usage::Tokens;
+use crate::model::budget::Tokens;
 
 pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
     let sandbox = match request {

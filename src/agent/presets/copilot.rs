@@ -7,7 +7,7 @@ use super::events::Events;
 use crate::agent::Request;
 use crate::agent::classify::Failure;
 use crate::agent::run_state::{RunState, string};
-use crate::model::attempt::Outcome;
+use crate::model::agents::Outcome;
 
 pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
     let permission = if request.read_only { "--deny-tool=write" } else { "--allow-all" };

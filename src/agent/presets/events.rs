@@ -10,8 +10,7 @@ use crate::agent::output::{Exit, last_lines};
 use crate::agent::plain::failure_from_output;
 use crate::agent::reader::Reader;
 use crate::agent::run_state::{RunState, Verdict, json_object};
-use crate::model::agent::Cli;
-use crate::model::attempt::Outcome;
+use crate::model::agents::{Cli, Outcome};
 use crate::model::command::Stream;
 use crate::model::text;
 

@@ -8,9 +8,9 @@ use crate::agent::Request;
 use crate::agent::classify::{Failure, by_status};
 use crate::agent::output::Exit;
 use crate::agent::run_state::{RunState, string};
-use crate::model::attempt::Outcome;
+use crate::model::agents::Outcome;
+use crate::model::budget::Tokens;
 use crate::model::command::Runaway;
-use crate::model::usage::Tokens;
 
 pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
     // With nobody to ask, `default` has no tool that writes, whereas the model may leave `plan` by itself.

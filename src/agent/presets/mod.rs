@@ -13,10 +13,11 @@ mod ollama;
 mod opencode;
 mod qwen;
 
+use events::EventReader;
+
 use super::reader::Reader;
 use super::{Invocation, Request};
-use crate::model::agent::Cli;
-use events::EventReader;
+use crate::model::agents::Cli;
 
 pub fn invocation(cli: Cli, program: Option<&str>, request: &Request) -> Invocation {
     let arguments = match cli {

@@ -7,8 +7,7 @@ use crate::agent::classify::{Failure, last_error};
 use crate::agent::output::Exit;
 use crate::agent::reader::Reader;
 use crate::agent::run_state::{RunState, Verdict};
-use crate::model::agent::Cli;
-use crate::model::attempt::Outcome;
+use crate::model::agents::{Cli, Outcome};
 use crate::model::command::Stream;
 use crate::model::text;
 

@@ -10,8 +10,8 @@ use crate::agent::classify::Failure;
 use crate::agent::output::Exit;
 use crate::agent::run_state::{RunState, dollars, string};
 use crate::agent::{Request, reset};
-use crate::model::attempt::Outcome;
-use crate::model::usage::{Tokens, add_costs};
+use crate::model::agents::Outcome;
+use crate::model::budget::{Tokens, add_costs};
 
 pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
     // Its log is the only sign of a retry, and without a title it makes a model call that it does not report.

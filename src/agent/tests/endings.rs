@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use strum::VariantNames;
 
 use super::*;
-use crate::model::attempt::Outcome;
-use crate::model::usage::Prices;
+use crate::model::agents::Outcome;
+use crate::model::budget::Prices;
 
 const MINUTE: Duration = Duration::from_secs(60);
 

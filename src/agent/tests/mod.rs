@@ -8,9 +8,9 @@ mod wordings;
 
 use super::Transcript;
 use crate::model::Time;
-use crate::model::agent::{Agent, Cli, Report, Runner};
+use crate::model::agents::{Agent, Cli, Report, Runner};
+use crate::model::budget::Tokens;
 use crate::model::command::{CommandLine, Ending, Stream};
-use crate::model::usage::Tokens;
 
 /// 2026-12-25 at 12:00 UTC.
 const NOON: i64 = 1_798_200_000;

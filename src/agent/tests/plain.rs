@@ -1,7 +1,7 @@
 use regex::Regex;
 
 use super::*;
-use crate::model::attempt::Outcome;
+use crate::model::agents::Outcome;
 
 const LIMIT: &str = "You've hit your limit · resets 2pm (UTC)";
 

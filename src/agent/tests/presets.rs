@@ -1,8 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::agent::Activity;
-use crate::model::attempt::Outcome;
+use crate::model::agents::{Activity, Outcome};
 
 fn read(cli: Cli, stdout: &[Value], code: i32) -> Report {
     exited(&preset(cli), &events(stdout), "", code)

@@ -1,7 +1,7 @@
 //! Messages that the CLIs really print, as their users have reported them. The outcomes are model-labelled.
 
 use super::super::classify::Failure;
-use crate::model::attempt::Outcome;
+use crate::model::agents::Outcome;
 
 const LIMITED: &[&str] = &[
     "You've hit your monthly spend limit · raise it at claude.ai/settings/usage",

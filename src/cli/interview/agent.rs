@@ -16,11 +16,10 @@ use crate::daemon::Foreground;
 use crate::decide::Operation;
 use crate::engine::{Watcher, now};
 use crate::jobfile::{self, Source};
-use crate::model::agent::Activity;
-use crate::model::attempt::{Attempt, Outcome};
+use crate::model::agents::{Activity, Attempt, Outcome, Role};
 use crate::model::job::Job;
 use crate::model::record::Record;
-use crate::model::redaction::redact;
+use crate::model::secrets::redact;
 use crate::model::text::{self, count, one_line, shell_word, some_of};
 use crate::process::Cancel;
 use crate::summary::Summary;
@@ -119,7 +118,7 @@ impl<'a> Interviewer<'a> {
         let mut foreground =
             Foreground { engine: &self.session.engine, source: self.session.source.clone(), once: true };
         let (operator, before) = (self.global.operator().await?, foreground.register().await?.1.record);
-        let before = match before.state.kill_flag() {
+        let before = match before.state().kill_flag() {
             true => operator.operate(&before, &Operation::Reopen, Some("the interview began again")).await?,
             false => before,
         };
@@ -136,7 +135,7 @@ impl<'a> Interviewer<'a> {
                 .operate(&record, &Operation::Pause, Some("it waits for your answers"))
                 .await?;
         }
-        let attempt = record.last_attempt.as_ref().filter(|attempt| attempt.number > before.attempts_ever());
+        let attempt = record.last(Role::Work).filter(|attempt| attempt.number > before.attempts_ever());
         if let Some(files) = attempt.and_then(|it| it.files.as_ref()).filter(|files| !files.is_empty()) {
             let (files, name) = (some_of(files, 5), &record.name);
             tracing::warn!(
@@ -157,7 +156,10 @@ impl<'a> Interviewer<'a> {
                 )
             }
             None => {
-                format!("no agent was started: {}", record.wait.as_ref().map_or(&record.reason, |wait| &wait.reason))
+                format!(
+                    "no agent was started: {}",
+                    record.next.wait().map_or(&record.changed.reason, |wait| &wait.reason)
+                )
             }
         };
         Err(Failure::trouble(failure).into())

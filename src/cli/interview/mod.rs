@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 
 use self::agent::Interviewer;
 use self::terminal::Terminal;
+
 use super::context::Global;
 use super::exit::{self, Failure, Outcome, SUCCESS};
 use super::show;
 use crate::engine;
 use crate::interview::{self, Criterion, Interview, Need, Request, Rewrite};
 use crate::jobfile::{self, DEFAULT_FILE, Source, Starter};
-use crate::model::check::Verdict;
+use crate::model::judge::Verdict;
 use crate::model::record::State;
 use crate::model::text::{as_typed, count, plain, shell_word};
 
@@ -179,7 +180,7 @@ impl Dialogue<'_> {
         if self.agent.signalled().is_some() {
             return Err(Interruption::Paused);
         }
-        let row = |(criterion, check): (&Criterion, &crate::model::check::Check)| {
+        let row = |(criterion, check): (&Criterion, &crate::model::judge::Check)| {
             let result = match check.verdict {
                 Verdict::Unmet => "fails today",
                 Verdict::Met => "passes already",

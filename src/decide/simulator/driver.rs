@@ -5,20 +5,18 @@ use std::time::Duration;
 
 use super::rules::Witness;
 use crate::decide::{Draft, Observation, Operation, Pace, Step, next, timing};
-use crate::model::agent::{Agent, Runner};
-use crate::model::attempt::Outcome;
+use crate::model::agents::{Agent, Candidate, Outcome, Runner, Seat};
+use crate::model::budget::Limits;
 use crate::model::command::CommandLine;
-use crate::model::event::Event;
-use crate::model::job::Job;
-use crate::model::lineup::{Candidate, Seat};
+use crate::model::job::{ConfirmSettings, Counted, GitSettings, Job, PlanSettings, ReviewSettings, Settings};
 use crate::model::page::{Channel, Service};
+use crate::model::plan::Board;
+use crate::model::record::LaneId::Own;
 use crate::model::record::{Record, Round};
+use crate::model::schedule::Backoff;
 use crate::model::search::{Criterion, Revert};
 use crate::model::secrets::Template;
-use crate::model::settings::{
-    Backoff, ConfirmSettings, Counted, GitSettings, Limits, PlanSettings, ReviewSettings, Settings,
-};
-use crate::model::task::Board;
+use crate::model::standing::Event;
 use crate::model::{Time, after};
 
 const VISITS: usize = 60;
@@ -49,7 +47,7 @@ pub struct Visit {
 
 impl Visit {
     pub fn observe(&mut self, observation: Observation, now: Time) {
-        self.draft.observe(&observation, now);
+        self.draft.observe(Own, &observation, now);
         self.uncommitted.push((observation, now));
     }
 }
@@ -120,7 +118,7 @@ impl World {
         let mut dice = fastrand::Rng::with_seed(seed);
         let now = "2030-01-01T00:00:00Z".parse().unwrap();
         let round = Round { number: 1, ..Round::default() };
-        let record = Record { settings: settings(&mut dice), slot: now, round, ..Record::default() };
+        let record = Record { settings: settings(&mut dice), scheduled: now, round, ..Record::default() };
         let (board, witness) = Default::default();
         Self { dice, now, record, board, is_overtaken: false, tree: 0, trees_ever: 0, opening: None, witness }
     }
@@ -155,12 +153,12 @@ impl World {
             2..7 => draft.operate(&Operation::Resume, None, now),
             7..9 => draft.operate(&Operation::Reopen, None, now),
             9..11 => draft.approve(None, now),
-            11 => draft.unblock(if self.dice.bool() { "a" } else { "c" }, now),
+            11 => draft.unblock(&if self.dice.bool() { "a" } else { "c" }.into(), now),
             // The job file has been edited, so that what passed before has not passed under the new check.
             12 if self.record.open_attempt().is_none() => {
-                let settings = Settings { goal: self.dice.u32(..).to_string(), ..self.record.settings.clone() };
+                let settings = Settings { goal: self.dice.u32(..).to_string().into(), ..self.record.settings.clone() };
                 let agent = Agent::new(Runner::Command(CommandLine::Shell("true".into())));
-                draft.observe(&Observation::Loaded(Arc::new(Job::new(String::new(), settings, agent))), now);
+                draft.observe(Own, &Observation::Loaded(Arc::new(Job::new(String::new(), settings, agent))), now);
                 Ok(())
             }
             _ => draft.receive(&[Event { at: now, source: "s".into(), text: "t".into(), quiet: false }], now).map(drop),
@@ -191,6 +189,12 @@ impl World {
             if self.one_in(20) {
                 self.operate();
             }
+            // A person has edited `env_file`, and the guard sees that before the next child starts.
+            if self.one_in(60) && matches!(step, Step::Measure | Step::Verify | Step::Confirm | Step::Land) {
+                self.commit(&mut visit, None, |_, _| {});
+                visit.observe(Observation::Inputs(self.dice.u32(..).to_string().into()), self.now);
+                continue;
+            }
             if self.one_in(25) {
                 self.edit_tree();
             }
@@ -215,7 +219,7 @@ impl World {
         if std::mem::take(&mut self.is_overtaken) {
             self.witness.seen.insert("raced".into());
             visit.draft = visit.committed.rebased(self.record.clone(), self.board.clone());
-            visit.uncommitted.iter().for_each(|(observation, at)| visit.draft.observe(observation, *at));
+            visit.uncommitted.iter().for_each(|(observation, at)| visit.draft.observe(Own, observation, *at));
         }
         let is_taken = step == Some(&next(&visit.draft, self.now));
         if is_taken {

@@ -16,9 +16,10 @@ use proptest::test_runner::RngSeed;
 use strum::VariantArray;
 
 use self::driver::World;
+
 use super::backoff;
 use crate::model::record::State;
-use crate::model::settings::Backoff;
+use crate::model::schedule::Backoff;
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(1500) })]
@@ -52,6 +53,8 @@ fn the_simulated_worlds_reach_every_state_and_stage() {
     let stages = stages.into_iter().flat_map(|stage| [format!("job {stage}"), format!("task {stage}")]);
     let others = ["task discarding", "task discarded", "plan reviewing", "plan landed", "pushed", "re-armed", "raced"];
     let others = others.into_iter().chain([
+        "Undone(None)",
+        "InWorkFolder",
         "test_counts",
         "hidden_check",
         "needs_human",

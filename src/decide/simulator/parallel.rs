@@ -7,20 +7,23 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::steps::certify;
 use crate::decide::{
     Batch, Checked, Conclusion, Draft, Finish, Line, Observation, Opening, Operation, Pace, Start, Step,
-    TreeAfterReview, Verified, lines, tasks, timing,
+    TreeAfterReview, Verified, lines, plan, timing,
 };
-use crate::model::agent::Report;
-use crate::model::attempt::{Outcome, Role};
+use crate::model::agents::{Candidate, Outcome, Report, Role, Seat};
+use crate::model::budget::Limits;
 use crate::model::change::{BranchCommit, Change, FolderState, Purpose, Saved, Tree};
-use crate::model::check::Gauge;
-use crate::model::lineup::{Candidate, Seat};
+use crate::model::job::{GitSettings, PlanSettings, ReviewSettings, Settings};
+use crate::model::judge::{Gauge, Passed, Venue, What};
+use crate::model::merge_queue::PlannedMerge;
+use crate::model::plan::{Board, Plan, PlannedTask, TaskState, Verification};
+use crate::model::record::LaneId::{self, Own};
 use crate::model::record::{Record, Round, State};
-use crate::model::settings::{Backoff, GitSettings, Limits, PlanSettings, ReviewSettings, Settings};
-use crate::model::slot::PlannedMerge;
-use crate::model::task::{Board, Plan, PlannedTask, TaskState, Verification};
-use crate::model::{Time, after};
+use crate::model::schedule::Backoff;
+use crate::model::text::Prose;
+use crate::model::{Time, TreeId, after};
 
 /// Each task, with those that it waits for.
 const PLAN: [(&str, &[&str]); 5] = [("a", &[]), ("b", &[]), ("c", &[]), ("d", &["a", "b"]), ("e", &[])];
@@ -29,8 +32,8 @@ const MOST_STEPS: usize = 5000;
 
 type Content = BTreeMap<String, u32>;
 
-fn name_of(content: &Content) -> String {
-    serde_json::json!(content).to_string()
+fn name_of<T: From<String>>(content: &Content) -> T {
+    serde_json::json!(content).to_string().into()
 }
 
 fn content_of(name: &str) -> Content {
@@ -78,7 +81,7 @@ impl World {
             ..Settings::default()
         };
         let record =
-            Record { settings, slot: now, round: Round { number: 1, ..Round::default() }, ..Record::default() };
+            Record { settings, scheduled: now, round: Round { number: 1, ..Round::default() }, ..Record::default() };
         Self {
             dice,
             now,
@@ -107,8 +110,8 @@ impl World {
             let board = Board::clone(self.draft.board());
             self.draft = Draft::new(self.draft.record().clone(), board, "test", Pace::default());
             while let Some(lost) = self.draft.record().open_attempt().cloned() {
-                let finished = self.end_agent(lost.slot, Outcome::Lost);
-                self.observe(lost.slot, finished);
+                let finished = self.end_agent(LaneId::of(lost.slot), Outcome::Lost);
+                self.observe(LaneId::of(lost.slot), finished);
             }
             self.visit();
         }
@@ -117,13 +120,13 @@ impl World {
     fn operate(&mut self) {
         let mut draft =
             Draft::new(self.draft.record().clone(), Board::clone(self.draft.board()), "operator", Pace::default());
-        let is_done = draft.record().state == State::Done;
+        let is_done = draft.record().state() == State::Done;
         let accepted = match self.dice.u8(..10) {
             0 => draft.operate(&Operation::Pause, None, self.now),
             1 => draft.operate(&Operation::Stop, None, self.now),
             2..6 => draft.operate(&Operation::Resume, None, self.now),
             6 if !is_done => draft.operate(&Operation::Reopen, None, self.now),
-            _ => draft.unblock(PLAN[self.dice.usize(..PLAN.len())].0, self.now),
+            _ => draft.unblock(&PLAN[self.dice.usize(..PLAN.len())].0.into(), self.now),
         };
         if accepted.is_ok() {
             self.draft = self.draft.rebased(draft.record().clone(), Board::clone(draft.board()));
@@ -140,7 +143,9 @@ impl World {
                     }
                 }
                 Step::Conclude(conclusion) => {
-                    if matches!(conclusion, Conclusion::Done(_)) {
+                    if let Conclusion::Done(proof, _) = &conclusion {
+                        let is_of_the_branch = |it: &Passed| content_of(&it.tree().fingerprint) == self.branch;
+                        assert!(proof.passed().iter().all(is_of_the_branch), "done on the proof of another tree");
                         assert_eq!(self.branch.len(), PLAN.len(), "done without every task on the branch");
                         assert!(!self.draft.record().settings.git.push || self.pushed == self.branch, "done unpushed");
                     }
@@ -148,8 +153,8 @@ impl World {
                     self.commit();
                 }
                 step => {
-                    let observation = self.carry_out(&step, &self.draft.view_from(None));
-                    self.observe(None, observation);
+                    let observation = self.carry_out(Own, &step, &self.draft.view());
+                    self.observe(Own, observation);
                 }
             }
         }
@@ -159,7 +164,7 @@ impl World {
     /// False after a crash.
     fn run_slots(&mut self, may_start: bool) -> bool {
         let batch = self.dice.choice([Batch::Continuous, Batch::Continuous, Batch::OneEach]).filter(|_| may_start);
-        self.observe(None, Observation::BatchBegan(batch));
+        self.observe(Own, Observation::BatchBegan(batch));
         let (all, mut under_way) = (lines(self.draft.record()), Vec::<(Line, Step, Draft)>::new());
         for _ in 0..MOST_STEPS {
             self.now = after(self.now, Duration::from_millis(100));
@@ -169,64 +174,65 @@ impl World {
             let free = all.iter().filter(|line| under_way.iter().all(|(busy, ..)| busy != *line));
             let ready: Vec<_> = free.filter_map(|line| Some((*line, line.next(&self.draft, self.now)?))).collect();
             if ready.is_empty() && under_way.is_empty() {
-                self.observe(None, Observation::BatchEnded);
+                self.observe(Own, Observation::BatchEnded);
                 return true;
             }
             let choice = self.dice.usize(..ready.len() + under_way.len());
             if let Some((line, step)) = ready.get(choice).cloned() {
                 let lands = |step: &Step| matches!(step, Step::Land | Step::Merge(_));
                 assert!(!lands(&step) || !under_way.iter().any(|(_, other, _)| lands(other)), "two land at once");
-                if self.begin(line.slot(), &step) {
-                    under_way.push((line, step, self.draft.view_from(line.slot())));
+                if self.begin(line.lane(), &step) {
+                    under_way.push((line, step, self.draft.view()));
                 }
                 continue;
             }
             let (line, step, view) = under_way.swap_remove(choice - ready.len());
-            let observation = self.carry_out(&step, &view);
+            let observation = self.carry_out(line.lane(), &step, &view);
             // The step has had its effect, and the ledger never hears of it.
             if self.one_in(80) {
                 return false;
             }
-            self.observe(line.slot(), observation);
+            self.observe(line.lane(), observation);
         }
         panic!("the slots do not come to rest");
     }
 
     /// Commits what has to be committed before `step`. False if that is all there is to it.
-    fn begin(&mut self, slot: Option<u32>, step: &Step) -> bool {
-        let (now, record) = (self.now, self.draft.record().seen_from(slot));
-        let start = Start { folder: self.folder(&record), ..Start::default() };
+    fn begin(&mut self, lane: LaneId, step: &Step) -> bool {
+        let (now, record) = (self.now, self.draft.record());
+        let start = Start { folder: self.folder(lane), ..Start::default() };
         if let Step::Dispatch(assignment) = step {
             let starts = self.starts_in_round.entry(record.round.number).or_default();
             *starts += 1;
             assert!(*starts <= record.max_iterations(), "passed the cap");
-            assert_eq!(record.state, State::Active, "started an agent for a job that is not active");
-            let (_, waits_for) = PLAN.iter().find(|(id, _)| Some(*id) == assignment.subject.task()).unwrap();
-            let has = &self.slots[&slot.unwrap()];
+            assert_eq!(record.state(), State::Active, "started an agent for a job that is not active");
+            let (_, waits_for) =
+                PLAN.iter().find(|(id, _)| *id == assignment.subject.task().unwrap().as_str()).unwrap();
+            let has = &self.slots[&lane.slot().unwrap()];
             assert!(waits_for.iter().all(|id| has.contains_key(*id)), "started without the work that it depends on");
         }
-        self.draft.in_focus(slot, |draft| match step {
-            Step::Claim(task) => draft.claim(task, now),
-            Step::TakeTurn => draft.take_turn(),
-            Step::Dispatch(assignment) => draft.start_attempt(assignment, start, now),
-            Step::Review(seat) => draft.start_review(*seat, start, now),
+        match step {
+            Step::Claim(task) => self.draft.claim(lane, task, now),
+            Step::TakeTurn => self.draft.take_turn(lane),
+            Step::Dispatch(assignment) => self.draft.start_attempt(lane, assignment, start, now),
+            Step::Review(seat) => self.draft.start_review(lane, *seat, start, now),
             _ => {}
-        });
+        }
         self.commit();
         !matches!(step, Step::Claim(_) | Step::TakeTurn)
     }
 
-    fn folder(&self, record: &Record) -> FolderState {
-        let content = record.focus.and_then(|slot| self.slots.get(&slot)).unwrap_or(&self.branch);
-        state_of(content, record.focus.and_then(|slot| self.heads.get(&slot)).unwrap_or(&self.branch))
+    fn folder(&self, lane: LaneId) -> FolderState {
+        let content = lane.slot().and_then(|slot| self.slots.get(&slot)).unwrap_or(&self.branch);
+        state_of(content, lane.slot().and_then(|slot| self.heads.get(&slot)).unwrap_or(&self.branch))
     }
 
     /// `view` is the job as the step saw it when it began.
-    fn carry_out(&mut self, step: &Step, view: &Draft) -> Observation {
+    fn carry_out(&mut self, lane: LaneId, step: &Step, view: &Draft) -> Observation {
         let record = view.record();
-        let (slot, change) = (record.focus.unwrap_or_default(), record.change());
-        let task = change.and_then(|change| change.subject.task()).unwrap_or_default().to_owned();
-        let saved = Saved { reference: "saved".into(), state: self.folder(record) };
+        let (slot, change) = (lane.slot().unwrap_or_default(), record.change(lane));
+        let task = change.and_then(|change| change.subject.task()).cloned().unwrap_or_default().to_string();
+        let saved = Saved { reference: "saved".into(), state: self.folder(lane) };
         match step {
             Step::Begin => Observation::WakeBegan { newest_event: 0 },
             Step::EnsureWorktree => Observation::WorktreeReady { is_new: false },
@@ -234,8 +240,11 @@ impl World {
             Step::TakeBaseline => Observation::Counted(Vec::new()),
             Step::ReadPlan => Observation::Planned(plan(view.board())),
             Step::Measure => {
-                let checked = Checked { after: self.folder(record), ..Checked::unread(record) };
-                Observation::Measured(tasks::measure(view.board(), String::new()), Box::new(checked))
+                let after = self.folder(lane);
+                let whats = Vec::from_iter(view.board().is_done().then_some(What::Tasks));
+                let passed = certify(whats, Venue::WorkFolder, &after, record);
+                let checked = Checked { after, passed, ..Checked::unread(record) };
+                Observation::Measured(plan::measure(view.board(), ""), Box::new(checked))
             }
             Step::ResetSlot => {
                 self.slots.insert(slot, self.branch.clone());
@@ -244,7 +253,7 @@ impl World {
                 Observation::SlotReset
             }
             Step::OpenChange(subject) => {
-                let (base, verify) = (self.folder(record), Some(Gauge::default()));
+                let (base, verify) = (self.folder(lane), Some(Gauge::default()));
                 Observation::Opened(Box::new(Opening {
                     subject: subject.clone(),
                     purpose: Purpose::Work,
@@ -258,14 +267,14 @@ impl World {
                     self.slots.get_mut(&slot).unwrap().insert(task, self.versions);
                 }
                 let outcome = if self.one_in(8) { Outcome::Transient } else { Outcome::Ok };
-                self.end_agent(record.focus, outcome)
+                self.end_agent(lane, outcome)
             }
             Step::Verify => self.verify(view, slot, task),
             Step::Land => self.land(change.unwrap(), record, saved),
             Step::Merge(merge) => {
                 self.slots.insert(slot, content_of(&merge.tree));
                 self.heads.insert(slot, content_of(&merge.onto));
-                Observation::Merged { folder: Box::new(self.folder(record)), is_exact: true }
+                Observation::Merged { folder: Box::new(self.folder(lane)), is_exact: true }
             }
             Step::Push(pushed) => {
                 self.pushed = content_of(&pushed.commit);
@@ -275,7 +284,7 @@ impl World {
                 );
                 Observation::Pushed { pushed: pushed.clone(), remote: "origin".into() }
             }
-            Step::Save => Observation::Saved(Some(saved)),
+            Step::Save => Observation::Saved(saved),
             Step::TakeOut(_) => {
                 self.slots.get_mut(&slot).unwrap().remove(&task);
                 Observation::TakenOut
@@ -287,25 +296,29 @@ impl World {
     /// As the engine does, it checks the task and those that `decide` says were merged into it.
     fn verify(&mut self, view: &Draft, slot: u32, task: String) -> Observation {
         let (record, content) = (view.record(), self.slots[&slot].clone());
-        let merged = &record.change().unwrap().in_slot.as_ref().unwrap().merged;
+        let merged = &record.change(LaneId::Slot(slot)).unwrap().in_slot.as_ref().unwrap().merged;
         let passed = content.contains_key(&task) && !self.one_in(4);
         if passed {
-            self.passed.extend(merged.iter().cloned().chain([task]).map(|id| (id, content.clone())));
+            self.passed
+                .extend(merged.iter().map(ToString::to_string).chain([task.clone()]).map(|id| (id, content.clone())));
         }
         let verification =
-            Verification { at: self.now, passed, found: String::new(), output: String::new(), tests: None };
-        let after = self.folder(record);
+            Verification { at: self.now, passed, found: Prose::default(), output: Prose::default(), tests: None };
+        let after = self.folder(LaneId::Slot(slot));
+        let passed =
+            certify(Vec::from_iter(passed.then(|| What::Task(task.into()))), Venue::WorkFolder, &after, record);
         Observation::Verified(Box::new(Verified {
             verification: Some(verification),
             gauges: Vec::new(),
-            checked: Checked { before: after.tree.clone(), after, ..Checked::unread(record) },
+            checked: Checked { before: after.clone(), after, passed, ..Checked::unread(record) },
             commits: Vec::new(),
             lacks: Vec::new(),
         }))
     }
 
     fn land(&mut self, change: &Change, record: &Record, saved: Saved) -> Observation {
-        let (task, content) = (change.subject.task().unwrap(), self.slots[&change.slot().unwrap()].clone());
+        let (task, content) =
+            (change.subject.task().unwrap().as_str(), self.slots[&change.lane().slot().unwrap()].clone());
         let is_behind = change.base.head != Some(name_of(&self.branch));
         if is_behind && content != self.branch {
             let mut tree = self.branch.clone();
@@ -328,34 +341,29 @@ impl World {
         );
         self.branch = content;
         let at = BranchCommit { branch: "job".into(), commit: name_of(&self.branch) };
-        Observation::Landed { at, tree: String::new(), commits: Vec::new() }
+        Observation::Landed { at, tree: TreeId::default(), commits: Vec::new() }
     }
 
-    fn end_agent(&mut self, slot: Option<u32>, outcome: Outcome) -> Observation {
-        let open = self.draft.record().seen_from(slot).open_attempt().cloned().unwrap();
+    fn end_agent(&mut self, lane: LaneId, outcome: Outcome) -> Observation {
+        let open = self.draft.record().lanes[lane].running().cloned().unwrap();
         let ships = open.role == Role::Review && outcome == Outcome::Ok && !self.one_in(4);
         if ships {
-            self.shipped.insert(self.slots[&slot.unwrap()][open.task.as_ref().unwrap()]);
+            self.shipped.insert(self.slots[&lane.slot().unwrap()][open.task.as_deref().unwrap()]);
         }
         Observation::Finished(Box::new(Finish {
             report: Report { answer: if ships { "SHIP" } else { "NEEDS_WORK" }.into(), ..Report::bare(outcome, "") },
             exit_code: None,
-            output_tail: String::new(),
+            output_tail: Prose::default(),
             output_cut_bytes: 0,
             head: None,
-            tampering: Vec::new(),
-            has_edited_protected_files: false,
+            has_broken_a_rule: false,
             tree: if open.role == Role::Review { TreeAfterReview::Unchanged } else { TreeAfterReview::Unknown },
             jitter_seed: 0,
         }))
     }
 
-    fn observe(&mut self, slot: Option<u32>, observation: Observation) {
-        let observation = match slot {
-            Some(slot) => Observation::InSlot(slot, Box::new(observation)),
-            None => observation,
-        };
-        self.draft.observe(&observation, self.now);
+    fn observe(&mut self, lane: LaneId, observation: Observation) {
+        self.draft.observe(lane, &observation, self.now);
         self.commit();
     }
 
@@ -363,16 +371,14 @@ impl World {
         let record = self.draft.record();
         let agents: Vec<_> = record.open_attempts().map(|attempt| attempt.slot).collect();
         assert!(agents.len() as u32 <= record.parallel(), "more agents than `parallel`");
-        assert_eq!(BTreeSet::from_iter(&agents).len(), agents.len(), "two agents share a slot");
-        let slots = BTreeSet::from_iter(record.changes.iter().map(Change::slot));
-        let tasks = BTreeSet::from_iter(record.changes.iter().map(|change| change.subject.task()));
-        assert_eq!([slots.len(), tasks.len()], [record.changes.len(); 2], "two changes share a slot or a task");
-        assert!(record.state != State::Done || record.changes.is_empty(), "done with an open change");
+        let tasks = BTreeSet::from_iter(record.changes().map(|change| change.subject.task()));
+        assert_eq!(tasks.len(), record.changes().count(), "two changes share a task");
+        assert!(record.state() != State::Done || !record.has_changes(), "done with an open change");
         for task in self.draft.board().in_state(TaskState::Done) {
-            assert!(self.branch.contains_key(&task.id), "a task is done, and not on the branch");
+            assert!(self.branch.contains_key(task.id.as_str()), "a task is done, and not on the branch");
         }
-        self.seen.extend([record.state.to_string(), format!("{} agents", agents.len())]);
-        self.seen.extend(record.changes.iter().map(|change| change.stage.name().to_owned()));
+        self.seen.extend([record.state().to_string(), format!("{} agents", agents.len())]);
+        self.seen.extend(record.changes().map(|change| change.stage.name().to_owned()));
         self.draft.committed();
     }
 }
@@ -383,7 +389,7 @@ fn plan(board: &Board) -> Arc<Plan> {
         id: id.into(),
         depends_on: waits_for.iter().map(|id| (*id).into()).collect(),
         claimed: board
-            .get(id)
+            .get(&id.into())
             .map(|task| task.state)
             .filter(|state| *state == TaskState::Done)
             .unwrap_or(TaskState::Todo),

@@ -7,17 +7,19 @@ use strum::VariantArray;
 
 use super::driver::{Visit, World};
 use crate::decide::{
-    Checked, CountGuard, Draft, Finish, Observation, Opening, Remedy, Start, Step, StepFailure, TreeAfterReview,
-    Verified, confirm, counts, experiment, tasks,
+    Breach, Checked, CountGuard, Draft, Finish, Observation, Opening, Remedy, Start, Step, StepFailure,
+    TreeAfterReview, Verified, confirm, counts, experiment, plan, rules,
 };
-use crate::model::account::AccountHold;
-use crate::model::after;
-use crate::model::agent::Report;
-use crate::model::attempt::{Outcome, Role};
+use crate::model::agents::{Outcome, Report, Role};
+use crate::model::budget::AccountHold;
 use crate::model::change::{BranchCommit, FolderState, Purpose, Saved, Subject, Tree};
-use crate::model::check::{Check, Gauge, Measurement, TestCounts, Verdict};
-use crate::model::record::BlockCause;
-use crate::model::task::{Plan, PlannedTask, TaskState, Verification};
+use crate::model::judge::{Check, Gauge, Measurement, Passed, TestCounts, Venue, Verdict, What};
+use crate::model::plan::{Plan, PlannedTask, TaskState, Verification};
+use crate::model::record::LaneId::Own;
+use crate::model::record::{BlockCause, Record};
+use crate::model::rules::Child;
+use crate::model::text::Prose;
+use crate::model::{TreeId, after};
 
 impl World {
     /// False when the supervisor dies while its agent runs.
@@ -31,6 +33,8 @@ impl World {
                 });
             }
             _ if step.is_irreversible() && !self.commit(visit, Some(&step), |_, _| {}) => {}
+            // A check that has changed the rules has given no verdict.
+            Step::Measure | Step::Verify | Step::Confirm if self.one_in(60) => self.break_a_rule(Child::Check, visit),
             _ => {
                 let observation = self.observe(step, &visit.draft);
                 if let Some(opening) = self.opening.take() {
@@ -42,18 +46,35 @@ impl World {
         true
     }
 
+    fn break_a_rule(&mut self, child: Child, visit: &mut Visit) {
+        let record = visit.draft.record();
+        if record.settings.unmeasured || !rules::suspects_of_files(record, child) {
+            return;
+        }
+        let remains = if rules::may_undo(record, Own, child) {
+            rules::Remains::Undone(None)
+        } else {
+            rules::Remains::InWorkFolder
+        };
+        self.witness.seen.insert(format!("{remains:?}"));
+        self.witness.fresh_verdict = Some(Verdict::Unmet);
+        let breach = Breach { child, when: String::new(), edits: vec!["a test changed".into()], remains };
+        visit.observe(Observation::Breach(breach), self.now);
+    }
+
     fn observe(&mut self, step: Step, draft: &Draft) -> Observation {
         let record = draft.record();
         let verdict = self.dice.choice([Verdict::Met, Verdict::Unmet]).filter(|_| !self.one_in(8));
-        let check = Check::new(verdict.unwrap_or(Verdict::Error), "it".into(), "that".into());
-        let has_changed = record.change().and_then(|it| it.stage.passed()).is_some_and(|it| it.tree != self.tree());
+        let check = Check::new(verdict.unwrap_or(Verdict::Error), "it", "that");
+        let has_changed =
+            record.change(Own).and_then(|it| it.stage.passed()).is_some_and(|it| *it.tree() != self.tree());
         match step {
             Step::Begin => {
                 self.witness.check_wake(record, self.now);
                 Observation::WakeBegan { newest_event: record.inbox.newest }
             }
             Step::OpenRound => {
-                assert_eq!(record.changes, [], "a new episode begins beside an open change");
+                assert!(!record.has_changes(), "a new episode begins beside an open change");
                 Observation::RoundOpened
             }
             Step::Measure if record.settings.unmeasured => {
@@ -61,13 +82,18 @@ impl World {
                 Observation::Unmeasured
             }
             Step::Measure => {
-                let of_tasks = Some(tasks::measure(draft.board(), String::new())).filter(|_| !draft.board().is_done());
-                let measurement = of_tasks.unwrap_or_else(|| self.run_tests(check, &CountGuard::on_stop(record)));
-                let is_met = measurement.check.verdict == Verdict::Met;
+                let measurement = match draft.board().is_done() {
+                    true => self.run_tests(check, &CountGuard::on_stop(record)),
+                    false => plan::measure(draft.board(), ""),
+                };
+                let is_met = measurement.check.is_met();
                 self.witness.fresh_verdict = Some(measurement.check.verdict);
                 self.witness.doubted = is_met && counts::doubt_in(&measurement.gauges).is_some();
                 self.witness.is_unfinished = !is_met;
-                let checked = self.check(draft, Subject::Job, experiment::passes(record, &measurement));
+                let stop = if is_met { What::Stop } else { What::Gain };
+                let whats = record.settings.plan.map(|_| What::Tasks).into_iter().chain([stop]);
+                let whats = if experiment::passes(record, &measurement) { whats.collect() } else { Vec::new() };
+                let checked = self.check(draft, Subject::Job, whats);
                 Observation::Measured(measurement, Box::new(checked))
             }
             Step::TakeBaseline => Observation::Counted(self.run_tests(check, &CountGuard::on_stop(record)).gauges),
@@ -91,38 +117,42 @@ impl World {
                 self.tree = snapshot.parse().unwrap();
                 Observation::ReviewUndone
             }
-            Step::Confirm if confirm::checks_hidden(record.change().unwrap(), &record.settings) && self.one_in(2) => {
+            Step::Confirm
+                if confirm::checks_hidden(record.change(Own).unwrap(), &record.settings) && self.one_in(2) =>
+            {
                 let failure = Verification {
                     at: self.now,
                     passed: false,
-                    found: String::new(),
-                    output: String::new(),
+                    found: Prose::default(),
+                    output: Prose::default(),
                     tests: None,
                 };
                 Observation::HiddenCheckFailed(failure)
             }
             Step::Confirm => {
-                let (subject, tree) = (record.change().unwrap().subject.clone(), self.tree().fingerprint);
-                self.witness.note_confirmation(record, subject, tree);
-                if confirm::checks_hidden(record.change().unwrap(), &record.settings) {
-                    self.witness.hidden_passed.insert((record.settings.goal.clone(), self.tree().fingerprint));
+                let (change, tree) = (record.change(Own).unwrap(), self.tree().fingerprint);
+                self.witness.note_confirmation(record, change.subject.clone(), tree.to_string());
+                let mut whats = vec![change.subject.task().cloned().map_or(What::Stop, What::Task)];
+                if confirm::checks_hidden(change, &record.settings) {
+                    self.witness.hidden_passed.insert((record.rules(), tree.to_string()));
+                    whats.push(What::Hidden);
                 }
-                Observation::Confirmed { clean: true }
+                Observation::Confirmed(certify(whats, Venue::Fresh, &self.folder(), record))
             }
             Step::Land => {
-                let at = BranchCommit { branch: "job".into(), commit: self.tree().fingerprint };
+                let at = BranchCommit { branch: "job".into(), commit: self.tree.to_string().into() };
                 self.witness.check_landing(record, &at.commit);
-                Observation::Landed { at, tree: String::new(), commits: Vec::new() }
+                Observation::Landed { at, tree: TreeId::default(), commits: Vec::new() }
             }
             Step::Push(pushed) => {
                 self.witness.check_push(&pushed);
                 Observation::Pushed { pushed, remote: "origin".into() }
             }
-            Step::Save => Observation::Saved(Some(Saved { reference: self.tree.to_string(), state: self.folder() })),
-            Step::TakeOut(saved) if saved.state != self.folder() => Observation::Saved(None),
+            Step::Save => Observation::Saved(Saved { reference: self.tree.to_string(), state: self.folder() }),
+            Step::TakeOut(saved) if saved.state != self.folder() => Observation::SaveOutdated(saved.reference),
             Step::TakeOut(_) if self.one_in(4) => Observation::Mixed("pushed".into()),
             Step::TakeOut(_) => {
-                self.tree = record.change().unwrap().base.snapshot.as_ref().unwrap().parse().unwrap();
+                self.tree = record.change(Own).unwrap().base.snapshot.as_ref().unwrap().parse().unwrap();
                 Observation::TakenOut
             }
             _ if verdict.is_none() => {
@@ -139,17 +169,23 @@ impl World {
                 self.opening_of(subject, Purpose::Work, verify)
             }
             Step::Verify => {
-                let subject = record.change().unwrap().subject.clone();
+                let subject = record.change(Own).unwrap().subject.clone();
                 let verdict = if self.one_in(3) { Verdict::Unmet } else { Verdict::Met };
                 let Measurement { check, mut gauges, .. } =
-                    self.run_tests(Check { verdict, ..check }, &CountGuard::on_verify(record));
+                    self.run_tests(Check { verdict, ..check }, &CountGuard::on_verify(record, Own));
                 gauges.retain(|_| subject != Subject::Plan);
                 let passed = subject == Subject::Plan || check.verdict == Verdict::Met;
                 self.witness.doubted = passed && counts::doubt_in(&gauges).is_some();
-                let verification =
-                    Verification { at: self.now, passed, found: String::new(), output: String::new(), tests: None };
+                let verification = Verification {
+                    at: self.now,
+                    passed,
+                    found: Prose::default(),
+                    output: Prose::default(),
+                    tests: None,
+                };
                 let verification = (subject != Subject::Plan).then_some(verification);
-                let checked = self.check(draft, subject, passed);
+                let what = subject.task().cloned().map_or(What::Plan, What::Task);
+                let checked = self.check(draft, subject, Vec::from_iter(passed.then_some(what)));
                 Observation::Verified(Box::new(Verified {
                     verification,
                     gauges,
@@ -179,38 +215,39 @@ impl World {
     }
 
     fn tree(&self) -> Tree {
-        Tree { id: None, fingerprint: self.tree.to_string() }
+        Tree { id: None, fingerprint: self.tree.to_string().into() }
     }
 
     fn folder(&self) -> FolderState {
-        FolderState { snapshot: Some(self.tree.to_string()), tree: Some(self.tree()), ..FolderState::default() }
+        FolderState { snapshot: Some(self.tree.to_string().into()), tree: Some(self.tree()), ..FolderState::default() }
     }
 
     /// A check may itself write to the tree, and may pass beside something that cannot land.
-    fn check(&mut self, draft: &Draft, subject: Subject, has_passed: bool) -> Checked {
-        let before = Some(self.tree());
-        let untouched = draft.record().change().filter(|change| change.base.tree == before);
+    fn check(&mut self, draft: &Draft, subject: Subject, whats: Vec<What>) -> Checked {
+        let (before, has_passed) = (self.folder(), !whats.is_empty());
+        let untouched = draft.record().change(Own).filter(|change| change.base.tree == before.tree);
         self.witness.untouched.extend(untouched.map(|change| change.id));
         if self.one_in(5) {
             self.edit_tree();
         }
         let (record, settings) = (draft.record(), &draft.record().settings);
-        let is_owed = self.witness.doubted || confirm::is_owed(record, Some(&self.tree().fingerprint));
-        if has_passed && is_owed && record.changes.is_empty() {
+        let is_owed = self.witness.doubted || confirm::is_owed(record, Some(&self.tree()));
+        if has_passed && is_owed && !record.has_changes() {
             self.opening = Some(self.opening_of(Subject::Job, Purpose::Confirmation, None));
         }
-        let would_land = has_passed && record.change().is_some_and(|change| change.is_delivered(settings));
+        let would_land = has_passed && record.change(Own).is_some_and(|change| change.is_delivered(settings));
         let left_out = Vec::from_iter((would_land && self.one_in(4)).then(|| "large".to_owned()));
         let finding = (would_land && self.one_in(8)).then(|| "another branch".to_owned());
         if has_passed && finding.is_none() {
             let ends_the_job = subject == Subject::Job && !self.witness.is_unfinished;
             let is_asked_for =
                 confirm::checks_clean(&subject, settings) || (ends_the_job && settings.confirm.max_failures.is_some());
-            let is_confirmed = record.changes.is_empty() && self.opening.is_none();
+            let is_confirmed = !record.has_changes() && self.opening.is_none();
             let needs_confirming = !left_out.is_empty() || (is_asked_for && !is_confirmed);
-            self.witness.note_pass(record, subject, self.tree().fingerprint, needs_confirming);
+            self.witness.note_pass(record, subject, self.tree.to_string(), needs_confirming);
         }
-        Checked { before, after: self.folder(), finding, left_out, ..Checked::unread(draft.record()) }
+        let passed = certify(whats, Venue::WorkFolder, &self.folder(), record);
+        Checked { before, after: self.folder(), finding, left_out, passed, ..Checked::unread(draft.record()) }
     }
 
     /// Once an agent has run, the file claims that everything is done. Now and then a task is missing from it.
@@ -228,7 +265,7 @@ impl World {
     }
 
     fn start_agent(&mut self, step: &Step, visit: &mut Visit) -> bool {
-        let passed = visit.draft.record().change().and_then(|change| change.stage.passed());
+        let passed = visit.draft.record().change(Own).and_then(|change| change.stage.passed());
         let (seat, is_review) = match step {
             Step::Dispatch(assignment) => (assignment.seat, false),
             Step::Review(seat) => (*seat, true),
@@ -240,7 +277,7 @@ impl World {
             visit.observe(Observation::AccountHeld(seat, hold), self.now);
             return true;
         }
-        if is_review && passed.is_some_and(|passed| passed.tree != self.tree()) {
+        if is_review && passed.is_some_and(|passed| *passed.tree() != self.tree()) {
             visit.observe(Observation::TreeChanged(Vec::new()), self.now);
             return true;
         }
@@ -250,9 +287,9 @@ impl World {
             match step {
                 Step::Dispatch(assignment) => {
                     world.witness.check_start(draft.record(), world.now);
-                    draft.start_attempt(assignment, start, world.now);
+                    draft.start_attempt(Own, assignment, start, world.now);
                 }
-                _ => draft.start_review(seat, start, world.now),
+                _ => draft.start_review(Own, seat, start, world.now),
             }
         });
         if !has_started {
@@ -281,7 +318,7 @@ impl World {
             Role::Work => ["DONE", "SHIP", "{\"status\":\"done\"}", "NEEDS_HUMAN: why", "", "", ""],
         };
         let answer = self.dice.choice(answers).unwrap();
-        let tree = match open.snapshot == Some(self.tree.to_string()) {
+        let tree = match open.snapshot == self.folder().snapshot {
             _ if open.role == Role::Work || matches!(outcome, Outcome::Lost | Outcome::Cancelled) => {
                 TreeAfterReview::Unknown
             }
@@ -290,7 +327,7 @@ impl World {
         };
         if (outcome, answer, &tree) == (Outcome::Ok, "SHIP", &TreeAfterReview::Unchanged) {
             self.witness.doubted = false;
-            self.witness.shipped.insert((open.change.unwrap(), self.tree().fingerprint));
+            self.witness.shipped.insert((open.change.unwrap(), self.tree.to_string()));
         }
         let report = Report {
             error: (outcome != Outcome::Ok).then(|| "trouble".into()),
@@ -299,17 +336,25 @@ impl World {
             answer: answer.into(),
             ..Report::bare(outcome, "")
         };
+        let has_broken_a_rule = self.one_in(40);
         let finish = Finish {
             report,
             exit_code: None,
-            output_tail: String::new(),
+            output_tail: Prose::default(),
             output_cut_bytes: 0,
             head: None,
-            tampering: Vec::from_iter(self.one_in(40).then(|| "a test changed".into())),
-            has_edited_protected_files: self.dice.bool(),
+            has_broken_a_rule,
             tree,
             jitter_seed: self.dice.u64(..),
         };
         visit.observe(Observation::Finished(Box::new(finish)), self.now);
+        if has_broken_a_rule {
+            self.break_a_rule(Child::Agent, visit);
+        }
     }
+}
+
+#[expect(clippy::disallowed_methods, reason = "the world plays the judge")]
+pub fn certify(whats: Vec<What>, venue: Venue, folder: &FolderState, record: &Record) -> Vec<Passed> {
+    whats.into_iter().map(|what| Passed::new(what, venue, folder, record.rules())).collect()
 }

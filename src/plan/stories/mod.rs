@@ -9,8 +9,10 @@ use std::collections::{HashMap, HashSet};
 
 use self::entry::{Entry, Progress, StateField};
 pub(super) use self::lists::{tag_file, tag_of};
+
 use super::{identity, json_edit, size};
-use crate::model::task::{Board, PlannedTask, TaskState};
+use crate::model::TaskId;
+use crate::model::plan::{Board, PlannedTask, TaskState};
 
 /// An entry of the file that is work.
 struct Story<'t> {
@@ -39,7 +41,7 @@ fn stories<'t>(text: &'t str, tag: &str, known: &Board) -> Result<(Vec<Story<'t>
     let unnamed: Vec<_> = unnamed.map(|story| (story.entry.title.as_str(), story.phase.1.clone())).collect();
     let mut made_up = identity::assign(&unnamed, known).into_iter();
     for story in &mut stories {
-        story.id = story.entry.id.clone().or_else(|| made_up.next()).unwrap_or_default();
+        story.id = story.entry.id.clone().or_else(|| Some(made_up.next()?.to_string())).unwrap_or_default();
     }
     Ok((stories, left_alone))
 }
@@ -69,12 +71,12 @@ pub(super) fn tasks(text: &str, tag: &str, known: &Board) -> Result<Vec<PlannedT
             size::check_dependencies(dependencies)?;
             let context = if part_of.is_empty() { String::new() } else { format!("Part of: {part_of}\n\n") };
             tasks.push(PlannedTask {
-                id: id.clone(),
+                id: id.as_str().into(),
                 title: entry.title.clone(),
                 part_of: part_of.clone(),
                 spec: context + &entry.text,
                 priority: entry.priority,
-                depends_on,
+                depends_on: depends_on.into_iter().map(TaskId::from).collect(),
                 claimed: match entry.progress {
                     Progress::Done => TaskState::Done,
                     Progress::Blocked => TaskState::Blocked,

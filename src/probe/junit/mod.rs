@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::ProbeContext;
 use crate::files::{self, Found};
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 use crate::model::pattern::Pattern;
 use crate::model::text;
 

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 
 /// In order of precedence: of all that is said of one test, the greatest holds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

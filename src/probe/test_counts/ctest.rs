@@ -2,7 +2,7 @@
 
 use super::fields::{number, numbered, out_of};
 use super::runs::{Runner, Runs};
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 
 /// The summary counts a skipped test as passed, and leaves a disabled one out. So both are taken from the list above it.
 #[derive(Default)]

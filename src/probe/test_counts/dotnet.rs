@@ -2,7 +2,7 @@
 
 use super::fields::{Fields, number, out_of};
 use super::runs::Runs;
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 
 #[derive(Default)]
 pub(super) struct Dotnet {

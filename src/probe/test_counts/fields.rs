@@ -1,6 +1,6 @@
 //! The two ways in which runners list their numbers: `2 failed, 5 passed` and `Failed: 2, Passed: 5`.
 
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 
 /// Digits alone. The bound keeps every sum of one line's numbers from overflowing.
 pub(super) fn number(text: &str) -> Option<u64> {

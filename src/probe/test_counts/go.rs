@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use super::runs::{Runner, Runs, Sum};
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 
 /// Bounds on what is remembered of tests whose subtests are still being reported.
 const DEEPEST_SUBTEST: usize = 64;

@@ -2,7 +2,7 @@
 
 use super::fields::{Fields, out_of};
 use super::runs::{Runner, Runs, Sum};
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 
 #[derive(Default)]
 pub(super) struct Java {

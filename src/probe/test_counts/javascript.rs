@@ -2,7 +2,7 @@
 
 use super::fields::{Fields, number, numbered, out_of};
 use super::runs::{Runner, Runs};
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 
 /// The lines of Playwright's summary, in their order.
 const PLAYWRIGHT_WORDS: [&str; 6] = ["failed", "interrupted", "flaky", "skipped", "did not run", "passed"];

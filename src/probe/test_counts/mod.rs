@@ -28,8 +28,8 @@ use std::collections::BTreeMap;
 use lines::Lines;
 use runs::{Runs, Sum};
 
-use crate::model::check::TestCounts;
 use crate::model::command::Stream;
+use crate::model::judge::TestCounts;
 
 /// How many packages of a workspace are told apart. The lines of any further ones are passed over.
 const MOST_PACKAGES: usize = 1000;

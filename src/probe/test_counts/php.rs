@@ -2,7 +2,7 @@
 
 use super::fields::{Fields, out_of};
 use super::runs::{Runner, Runs};
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 
 pub(super) fn read(line: &str, runs: &mut Runs) {
     if line.starts_with("PHPUnit ") && line.contains(" by Sebastian Bergmann") {

@@ -4,7 +4,7 @@
 
 use super::fields::{Fields, numbered, out_of};
 use super::runs::{Runner, Runs};
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 
 /// A summary of pytest's has at least one of these. Plugins add words of their own.
 const PYTEST_WORDS: [&str; 10] =

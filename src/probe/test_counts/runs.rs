@@ -4,7 +4,7 @@
 //! summary is a test's output, and is dropped when the run ends. A run that never ends has crashed, so what follows
 //! its first line belongs to later runs, and is kept.
 
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 
 /// Only runs that crash pile up. When there are more than this, the oldest is taken to have crashed.
 const MOST_OPEN_RUNS: usize = 32;

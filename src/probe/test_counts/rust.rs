@@ -2,7 +2,7 @@
 
 use super::fields::{Fields, number, numbered, out_of};
 use super::runs::{Runner, Runs, Sum};
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 
 pub(super) fn read(line: &str, runs: &mut Runs) {
     if let Some((announced, "test" | "tests")) = line.strip_prefix("running ").and_then(numbered) {

@@ -2,7 +2,7 @@
 
 use super::fields::{Fields, number, out_of};
 use super::runs::Runs;
-use crate::model::check::TestCounts;
+use crate::model::judge::TestCounts;
 
 /// Results count only with a plan such as `1..7`, which comes before them or after them.
 #[derive(Default)]

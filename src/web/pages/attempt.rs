@@ -14,8 +14,8 @@ use super::{HtmlResponse, Problem, WebState, address_of, changes, find, render};
 use crate::agent::{LineKind, Readable};
 use crate::engine::now;
 use crate::ledger::StoredJob;
-use crate::model::attempt::{Attempt, Role};
-use crate::model::redaction::redact;
+use crate::model::agents::{Attempt, Role};
+use crate::model::secrets::redact;
 use crate::model::text::{count, head, shell_word};
 use crate::report::diff::Work;
 use crate::report::table::Fact;
@@ -54,7 +54,7 @@ pub(super) async fn page(
     let is_open = attempt.is_open();
     let agent = attempt.agent.clone();
     let read = tokio::task::spawn_blocking(move || {
-        let output = output(&log, tail, is_open);
+        let output = output(&log, tail.map(|tail| tail.to_string()), is_open);
         (activity(&agent, &log, &output), output, prompt(prompt_file))
     });
     let ((activity, note), output, prompt) = read.await.expect("reading a file does not panic");
@@ -69,7 +69,7 @@ pub(super) async fn page(
         base => address_of(&name),
         label => words::sentence(&attempt.label()),
         outcome => attempt.outcome.to_string(),
-        error => attempt.error.clone(),
+        error => attempt.error.as_deref(),
         is_work => role == Role::Work,
         is_orphaned => is_open && job.owner.is_none(),
         neighbours => Serde(neighbours),
@@ -77,9 +77,9 @@ pub(super) async fn page(
         details => Serde(details(&attempt, &job)),
         check_before => Serde(view::check_facts(checks.before.as_ref())),
         check_after => Serde(view::check_facts(checks.after.as_ref().filter(|_| !is_open))),
-        check_output => attempt.check_output.clone(),
+        check_output => attempt.check_output.as_deref(),
         verify => Serde(verify),
-        verify_output => attempt.verify.as_ref().map(|verify| verify.output.clone()),
+        verify_output => attempt.verify.as_ref().map(|verify| &*verify.output),
         changes,
         activity => Serde(activity),
         note,

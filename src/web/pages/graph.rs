@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use crate::model::task::{Task, TaskState};
+use crate::model::plan::{Task, TaskState};
 use crate::model::text::one_line;
 use crate::report::words;
 

@@ -11,8 +11,8 @@ use super::graph::Graph;
 use super::paging::{Pagination, ROWS};
 use super::{HtmlResponse, Problem, WebState, address_of, find, render};
 use crate::engine::now;
-use crate::model::attempt::{Attempt, Outcome, Role};
-use crate::model::entry::Entry;
+use crate::model::agents::{Attempt, Outcome, Role};
+use crate::model::record::Entry;
 use crate::model::text::one_line;
 use crate::report::table::{Cell, Table};
 use crate::report::{Report, View, html, tasks, words};
@@ -109,8 +109,15 @@ fn row(attempt: &Attempt, job: &Summary) -> Row {
         .verify
         .as_ref()
         .map(|it| if it.passed { "verify passed".into() } else { format!("verify failed: {}", it.found) });
-    let remarks =
-        [round, task, slot, verify, attempt.escalated.then(|| "escalated".into()), fallback, attempt.error.clone()];
+    let remarks = [
+        round,
+        task,
+        slot,
+        verify,
+        attempt.escalated.then(|| "escalated".into()),
+        fallback,
+        attempt.error.as_deref().map(String::from),
+    ];
     Row {
         number: attempt.number,
         path: words::path_of(attempt.role, attempt.number),

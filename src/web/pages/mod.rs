@@ -20,9 +20,10 @@ use axum::routing::{MethodRouter, get};
 use minijinja::{Environment, Value};
 
 use self::problem::Problem;
+
 use super::WebState;
 use crate::ledger::StoredJob;
-use crate::model::attempt::Role;
+use crate::model::agents::Role;
 use crate::report::{html, words};
 
 type HtmlResponse = Result<Html<String>, Problem>;

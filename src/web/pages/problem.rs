@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{address_of, render};
 use crate::ledger::LedgerError;
-use crate::model::attempt::Role;
+use crate::model::agents::Role;
 use crate::model::record::Record;
 use crate::model::text::{head, nearest};
 use crate::report::words::sentence;

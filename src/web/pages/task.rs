@@ -6,12 +6,13 @@ use minijinja::context;
 use minijinja::value::Serde;
 
 use super::{HtmlResponse, Problem, WebState, address_of, changes, find, render};
+use crate::model::TaskId;
 use crate::report::diff::Work;
 use crate::report::tasks;
 
 pub(super) async fn page(
     State(web): State<WebState>,
-    path: Result<Path<(String, String)>, PathRejection>,
+    path: Result<Path<(String, TaskId)>, PathRejection>,
 ) -> HtmlResponse {
     let Path((name, id)) = path?;
     let record = find(&web, &name).await?.record;
@@ -20,7 +21,7 @@ pub(super) async fn page(
     let values = context! {
         base => address_of(&name),
         name,
-        id => id.clone(),
+        id => id.as_str(),
         state => task.state.to_string().replace('_', " "),
         evidence => Serde(tasks::title_with_evidence(task)),
         changes => changes::of(&web, &record, Work::Task(&id)).await?,

@@ -1,0 +1,96 @@
+//! Caps and budgets.
+
+use chrono::{NaiveTime, TimeZone};
+
+use crate::model::budget::Allowance;
+use crate::model::change::Stage;
+use crate::model::record::{Phase, Record};
+use crate::model::text::{count, dollars, span};
+use crate::model::{Time, after};
+
+/// Sums of prices are inexact, and a remainder this small buys nothing.
+pub(in crate::decide) const NEGLIGIBLE_USD: f64 = 1e-9;
+
+/// The limit that ends the round, if one is reached.
+pub fn reached(record: &Record, now: Time) -> Option<String> {
+    if record.round.is_closed() {
+        return None;
+    }
+    let (attempts, max) = (record.round.attempts, record.max_iterations());
+    let capped = (attempts >= max).then(|| format!("used {} (max_iterations = {max})", count(attempts, "attempt")));
+    capped.or_else(|| out_of_budget(record, now))
+}
+
+/// The limit that makes `resume` pointless. A job that has not ended may be at its cap with the deciding
+/// check still to come, and work that is held or has yet to be pushed needs no attempt to go on.
+pub fn bars_resume(record: &Record, now: Time) -> Option<String> {
+    let is_held = record.changes().any(|change| matches!(change.stage, Stage::Held { .. }));
+    let has_work_in_hand = is_held || record.push_owed().is_some();
+    if record.state().has_ended() && !has_work_in_hand { reached(record, now) } else { None }
+}
+
+/// Reviews have a cap of their own, so that the last allowed attempt can still be reviewed.
+pub(in crate::decide) fn reached_for_reviews(record: &Record, now: Time) -> Option<String> {
+    let max = record
+        .settings
+        .review
+        .map_or(0, |review| review.max_rounds)
+        .saturating_mul(record.max_iterations().saturating_add(1));
+    let capped = (record.round.reviews >= max).then(|| format!("used {}, the most for a round", count(max, "review")));
+    capped.or_else(|| out_of_budget(record, now))
+}
+
+fn out_of_budget(record: &Record, now: Time) -> Option<String> {
+    let (limits, round) = (&record.settings.limits, &record.round);
+    let charged = round.spend.charged_usd().unwrap_or(0.0);
+    if let Some(max) = limits.max_cost.filter(|max| max - charged < NEGLIGIBLE_USD) {
+        let part = round.spend.estimated_usd.map(|usd| format!(", {} of it estimated", dollars(usd)));
+        return Some(format!("spent {}{} (max_cost = {})", dollars(charged), part.unwrap_or_default(), dollars(max)));
+    }
+    if let Some(max) = limits.max_tokens.filter(|max| round.spend.charged_tokens() >= *max) {
+        return Some(format!("used {} tokens (max_tokens = {max})", round.spend.charged_tokens()));
+    }
+    let max = limits.max_duration?;
+    (deadline(record)? <= now).then(|| format!("ran out of time (max_duration = {})", span(max)))
+}
+
+/// The limit that makes the job wait for tomorrow, if one is reached.
+pub fn reached_today(record: &Record, now: Time) -> Option<String> {
+    let (limits, today) = (&record.settings.limits, record.today(now));
+    if let Some(max) = limits.max_iterations_per_day.filter(|max| today.attempts >= *max) {
+        return Some(format!("used {} today (max_iterations_per_day = {max})", count(today.attempts, "attempt")));
+    }
+    spent_today(record, now)
+}
+
+pub(in crate::decide) fn spent_today(record: &Record, now: Time) -> Option<String> {
+    let today = record.today(now);
+    let max = record.settings.limits.max_cost_per_day.filter(|max| max - today.charged_usd < NEGLIGIBLE_USD)?;
+    Some(format!("spent {} today (max_cost_per_day = {})", dollars(today.charged_usd), dollars(max)))
+}
+
+/// What the next attempt may spend. `account_left_usd` is what remains of its account's daily cap.
+pub fn allowance(record: &Record, account_left_usd: Option<f64>, now: Time) -> Allowance {
+    let (limits, spend) = (&record.settings.limits, &record.round.spend);
+    let in_round = limits.max_cost.map(|max| max - spend.charged_usd().unwrap_or(0.0));
+    let today = limits.max_cost_per_day.map(|max| max - record.today(now).charged_usd);
+    Allowance {
+        usd: [in_round, today, account_left_usd].into_iter().flatten().reduce(f64::min),
+        tokens: limits.max_tokens.map(|max| max.saturating_sub(spend.charged_tokens())),
+    }
+}
+
+pub(in crate::decide) fn deadline(record: &Record) -> Option<Time> {
+    let Phase::Open(since) = record.round.phase else { return None };
+    Some(after(since, record.settings.limits.max_duration?))
+}
+
+/// The first instant of the next calendar day in the job's zone.
+pub(in crate::decide) fn tomorrow(record: &Record, now: Time) -> Time {
+    let zone = record.settings.timezone;
+    let midnight = (record.today(now).date + chrono::Days::new(1)).and_time(NaiveTime::MIN);
+    // Where clocks go forward at midnight, the day starts when the gap ends.
+    let start =
+        zone.from_local_datetime(&midnight).earliest().or_else(|| chrono_tz::GapInfo::new(&midnight, &zone)?.end);
+    start.map_or(now + chrono::Days::new(1), |start| start.to_utc())
+}

@@ -1,0 +1,191 @@
+//! The test-count guard: an exit 0 is believed only if no fewer tests ran than before the work, and none failed.
+
+use crate::decide::Draft;
+use crate::model::Time;
+use crate::model::change::{Change, Subject};
+use crate::model::judge::{Baseline, Baselines, Doubt, Gauge, Measurement, TestCounts, Verdict};
+use crate::model::record::LaneId::{self, Own};
+use crate::model::record::{BlockCause, Lifetime, Record};
+use crate::model::search::leading_part;
+
+/// The guard on one measurement: the key of each part that is counted, and the baselines under those keys.
+pub struct CountGuard {
+    keys: Vec<Option<String>>,
+    baselines: Baselines,
+    has_reviewer: bool,
+    /// The part whose value is that of the whole check, if any is.
+    lead: Option<usize>,
+}
+
+impl CountGuard {
+    pub fn on_stop(record: &Record) -> Self {
+        let (keys, baselines) = (record.settings.counted.stop.clone(), record.lifetime.baselines.clone());
+        let lead = if keys.len() == 1 { Some(0) } else { leading_part(&record.settings.criteria) };
+        let guard = Self { keys, baselines, has_reviewer: record.settings.review.is_some(), lead };
+        if takes_new_baselines(record) { guard.against_failures_only() } else { guard }
+    }
+
+    /// On the `verify` of the open change's task.
+    pub fn on_verify(record: &Record, lane: LaneId) -> Self {
+        let baselines = record.change(lane).map(|change| change.baselines.clone()).unwrap_or_default();
+        let keys = vec![record.settings.counted.verify.clone()];
+        Self { keys, baselines, has_reviewer: record.settings.review.is_some(), lead: Some(0) }
+    }
+
+    /// On the `verify` of a task that has landed, and ran these tests then. With `exactly`, none of them may be gone.
+    /// Otherwise later tasks may have been allowed to remove some, though not all.
+    pub fn on_landed_task(record: &Record, tests: Option<TestCounts>, exactly: bool) -> Self {
+        let key = record.settings.counted.verify.clone();
+        let ran = Baseline::of(tests).ran.map(|ran| if exactly { ran } else { ran.min(1) });
+        // An operator may have accepted failures beside an exit 0.
+        let baseline = Baseline { ran, failed: tests.map_or(0, |tests| tests.failed), ..Baseline::default() };
+        Self { baselines: key.into_iter().map(|key| (key, baseline)).collect(), ..Self::on_verify(record, Own) }
+    }
+
+    /// A reviewer may accept tests that are missing from the work folder too, but not tests that are missing only from
+    /// the fresh checkout.
+    pub fn in_a_fresh_checkout(mut self) -> Self {
+        if std::mem::take(&mut self.has_reviewer) {
+            let for_review = |baseline: &&mut Baseline| baseline.doubt.is_some_and(Doubt::is_for_a_reviewer);
+            self.baselines.values_mut().filter(for_review).for_each(Baseline::accept);
+        }
+        self
+    }
+
+    /// For a run that sets the baseline, or has none.
+    fn against_failures_only(mut self) -> Self {
+        for key in self.keys.iter().flatten() {
+            let baseline = self.baselines.entry(key.clone()).or_default();
+            (baseline.ran, baseline.peak) = (Some(0), (0, 0));
+        }
+        self
+    }
+
+    /// Notes each doubt in the part's gauge and in what was found. Unless a reviewer is to weigh it, the part is unmet.
+    pub fn apply(&self, measurement: &mut Measurement) {
+        let Measurement { check, gauges, .. } = measurement;
+        for (part, (key, gauge)) in self.keys.iter().zip(gauges).enumerate().filter(|(_, (_, gauge))| gauge.met) {
+            let baseline = key.as_ref().map(|key| self.baselines.get(key).copied().unwrap_or_default());
+            let Some(doubt) = baseline.and_then(|baseline| baseline.doubts(gauge.tests)) else { continue };
+            gauge.doubt = Some(doubt);
+            check.found += &format!("; but {doubt}");
+            if self.has_reviewer && doubt.is_for_a_reviewer() {
+                continue;
+            }
+            gauge.met = false;
+            check.verdict = check.verdict.max(Verdict::Unmet);
+            if self.lead.is_none() {
+                check.value = check.value.map(|parts_met| parts_met - 1.0);
+            } else if self.lead == Some(part) && doubt.is_for_a_reviewer() {
+                // "No failures left" would read as the target reached.
+                (check.value, check.target) = (None, None);
+            }
+            if doubt.is_for_a_reviewer() {
+                gauge.gap = None;
+            }
+        }
+    }
+}
+
+/// True while no agent has touched the tests since they last stood as a person left them.
+fn takes_new_baselines(record: &Record) -> bool {
+    record.attempts_ever() == 0 || record.round.is_closed()
+}
+
+/// True for a plan whose `[stop]` has not been counted. Left to the end, it would be too late for a baseline.
+pub(in crate::decide) fn lacks_a_baseline(record: &Record) -> bool {
+    let is_missing = |key: &String| !record.lifetime.baselines.contains_key(key);
+    !record.has_changes() && record.settings.counted.stop.iter().flatten().any(is_missing)
+}
+
+/// The first doubt that these parts raise.
+pub fn doubt_in(gauges: &[Gauge]) -> Option<Doubt> {
+    gauges.iter().find_map(|gauge| gauge.doubt)
+}
+
+/// Takes in a run. Gives a doubt that the attempt before it was told of, and has not lessened.
+/// `has_been_worked_on` is false for a run that does not follow an attempt with a fair chance.
+fn note(
+    baselines: &mut Baselines,
+    keys: &[Option<String>],
+    gauges: &[Gauge],
+    has_been_worked_on: bool,
+) -> Option<Doubt> {
+    let mut lasting = None;
+    for (key, gauge) in keys.iter().zip(gauges) {
+        let Some(key) = key else { continue };
+        let baseline = baselines.entry(key.clone()).or_default();
+        if gauge.doubt.is_none() {
+            baseline.learn(gauge.tests);
+        }
+        baseline.may_rise = false;
+        if let (Some(doubt), Some(earlier)) = (gauge.doubt, baseline.doubt)
+            && has_been_worked_on
+            && !gauge.met
+            && !doubt.is_less_than(earlier)
+        {
+            lasting = lasting.or(Some(doubt));
+        }
+        baseline.doubt = gauge.doubt;
+    }
+    lasting
+}
+
+impl Draft {
+    fn follows_a_fair_attempt(&self, lane: LaneId) -> bool {
+        self.record.awaits_check(lane)
+            && self.record.lanes[lane].attempt.as_ref().is_some_and(|it| it.outcome.had_its_chance())
+    }
+
+    /// `gauges` are those of `[stop]`. Gives a doubt that calls for a person.
+    pub(in crate::decide) fn note_stop_counts(&mut self, gauges: &[Gauge], starts_afresh: bool) -> Option<Doubt> {
+        let has_been_worked_on = self.follows_a_fair_attempt(Own);
+        let Record { lifetime: Lifetime { baselines, .. }, settings, .. } = &mut self.record;
+        let keys = &settings.counted.stop;
+        if !starts_afresh {
+            return note(baselines, keys, gauges, has_been_worked_on);
+        }
+        for (key, gauge) in keys.iter().zip(gauges).filter_map(|(key, gauge)| Some((key.clone()?, gauge))) {
+            let baseline = baselines.entry(key).or_default();
+            *baseline = Baseline { failed: baseline.failed, ..Baseline::of(gauge.tests) };
+        }
+        None
+    }
+
+    pub(in crate::decide) fn takes_new_baselines(&self) -> bool {
+        takes_new_baselines(&self.record)
+    }
+
+    /// As [`Self::note_stop_counts`], for the open change's `verify`.
+    pub(in crate::decide) fn note_verify_counts(&mut self, lane: LaneId, gauges: &[Gauge]) -> Option<Doubt> {
+        let has_been_worked_on = self.follows_a_fair_attempt(lane);
+        let keys = [self.record.settings.counted.verify.clone()];
+        note(&mut self.change_mut(lane)?.baselines, &keys, gauges, has_been_worked_on)
+    }
+
+    pub(in crate::decide) fn hold_for_counts(&mut self, lane: LaneId, doubt: Doubt, now: Time) {
+        let subject = self.record.change(lane).map(|change| change.subject.to_string()).unwrap_or_default();
+        let reason = format!("the check of {subject} exits 0, but {doubt}, and a further attempt has left it so");
+        self.hold(lane, BlockCause::TestCounts.because(reason), now);
+    }
+
+    /// Applies `edit` to the baselines by which the open change is judged.
+    pub(in crate::decide) fn edit_baselines(&mut self, lane: LaneId, edit: impl Fn(&mut Baseline)) {
+        let baselines = match &mut self.record.lanes[lane].change {
+            Some(change) if change.subject != Subject::Job => &mut change.baselines,
+            _ => &mut self.record.lifetime.baselines,
+        };
+        baselines.values_mut().for_each(edit);
+    }
+}
+
+/// What a reviewer of the open change has to decide about the tests.
+pub fn doubts_for_review(record: &Record, lane: LaneId) -> Vec<Doubt> {
+    let counted = &record.settings.counted;
+    let (keys, baselines) = match record.change(lane) {
+        Some(Change { subject: Subject::Task(_), baselines, .. }) => (std::slice::from_ref(&counted.verify), baselines),
+        Some(Change { subject: Subject::Job, .. }) => (&counted.stop[..], &record.lifetime.baselines),
+        _ => return Vec::new(),
+    };
+    keys.iter().flatten().filter_map(|key| baselines.get(key)?.doubt).collect()
+}

@@ -1,0 +1,4 @@
+//! When a job wakes.
+
+pub mod backoff;
+pub mod timing;

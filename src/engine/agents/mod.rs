@@ -1,0 +1,55 @@
+//! Running an agent or a reviewer: what comes before its row is committed, the run itself, and what it left.
+
+pub mod attempt;
+pub mod brief;
+pub mod review;
+pub mod run;
+mod runaway;
+
+use std::sync::Arc;
+
+use crate::decide::{Observation, Start, accounts};
+use crate::engine::host::now;
+use crate::engine::step::Context;
+use crate::ledger::LedgerError;
+use crate::model::agents::{Agent, Seat};
+use crate::model::change::FolderState;
+use crate::model::plan::Plan;
+
+/// Whether an agent can be started.
+pub enum Readiness {
+    Ready(Box<Prepared>),
+    NotReady(Box<Observation>),
+}
+
+pub struct Prepared {
+    pub start: Start,
+    /// For the job's log, such as what had to be cut from the prompt.
+    pub notes: Vec<String>,
+    agent: Agent,
+    prompt: String,
+    /// What remains of its account's daily cap.
+    account_left_usd: Option<f64>,
+    /// For a review: the plan as the reviewer found it.
+    plan: Option<Arc<Plan>>,
+}
+
+/// What remains of the account's daily cap, if the job has one; or the observation that the account cannot be used.
+async fn room_on_account(
+    context: &Context<'_>,
+    seat: Seat,
+    agent: &Agent,
+) -> Result<Result<Option<f64>, Box<Observation>>, LedgerError> {
+    let (engine, Some(account)) = (context.engine, &agent.account) else { return Ok(Ok(None)) };
+    if let Some(hold) = engine.with_retry(|| engine.ledger.hold_on(account, now())).await? {
+        return Ok(Err(Box::new(Observation::AccountHeld(seat, hold))));
+    }
+    let Some(cap) = context.record.settings.limits.max_account_cost_per_day else { return Ok(Ok(None)) };
+    let load = engine.with_retry(|| engine.ledger.load_on(account, now())).await?;
+    let room = accounts::room_for_one_more(&load, cap);
+    Ok(room.map(Some).map_err(|_| Box::new(Observation::AccountFull(seat, account.clone(), load))))
+}
+
+fn start_of(agent: &Agent, folder: FolderState) -> Start {
+    Start { agent: agent.kind(), model: agent.model.clone(), account: agent.account.clone(), folder, last_event: 0 }
+}

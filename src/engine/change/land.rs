@@ -1,0 +1,138 @@
+//! The steps by which work that has passed reaches its branch and its remote.
+
+use super::stray;
+use crate::decide::{Observation, experiment};
+use crate::engine::step::{Context, Failure, StepResult};
+use crate::engine::{merge_queue, plan};
+use crate::git::{Committed, GitError, Kind, Place, Pushed};
+use crate::model::CommitId;
+use crate::model::agents::Role;
+use crate::model::change::{BranchCommit, Change, Drafts};
+use crate::model::record::BlockCause;
+use crate::model::record::LaneId::Own;
+use crate::model::secrets::redact;
+
+pub async fn land(context: &Context<'_>) -> StepResult {
+    let Context { job, lane, .. } = *context;
+    let mut seen = Vec::new();
+    if lane != Own
+        && let Some(instead) = merge_queue::catch_up(context, &mut seen).await?
+    {
+        seen.push(instead);
+        return Ok(seen);
+    }
+    // The task is ticked in the plan first, so that its own commit holds the tick. That is undone if no commit is made.
+    let ticks = if job.settings.git.worktree { context.change().subject.task() } else { None };
+    if ticks.is_some() {
+        seen.extend(plan::write(context, job, ticks).await);
+    }
+    let outcome = commit(context).await.map_err(|failure| failure.context("finished work could not be committed"));
+    if ticks.is_some() && !matches!(outcome, Ok(Observation::Landed { .. })) {
+        seen.extend(plan::write(context, job, None).await);
+    }
+    let mut outcome = outcome?;
+    if let Observation::Landed { at, .. } = &mut outcome
+        && lane != Own
+    {
+        outcome = merge_queue::publish(context, at, &mut seen).await?.unwrap_or(outcome);
+    }
+    seen.push(outcome);
+    Ok(seen)
+}
+
+/// In a worktree the change becomes one commit of loopctl's. In the user's checkout it commits nothing.
+async fn commit(context: &Context<'_>) -> Result<Observation, Failure> {
+    let change = context.change();
+    let (folder, reading) = match context.read_passed_tree(context.depth_to_land()).await? {
+        Ok(unchanged) => unchanged,
+        Err(changed) => return Ok(changed),
+    };
+    if let Some(finding) = context.finding_against(change, &folder, &reading).await? {
+        return Ok(Observation::Finding(finding));
+    }
+    let mut at = folder.tip_for(&change.base).await?;
+    if folder.place != Place::Checkout {
+        let squash = match drafts_of(change, &at.commit) {
+            Some(drafts) => Some(folder.squash_of(&drafts, &at.commit, change.opened_at).await?),
+            None => None,
+        };
+        let message = message(context, change, squash.as_ref().map_or(&[], |squash| &squash.messages));
+        match folder.commit(&reading, &at, squash.as_ref(), &redact(&message)).await? {
+            Committed::As(commit) => at.commit = commit,
+            Committed::Altered(paths) => return Ok(Observation::TreeChanged(paths)),
+            // A formatter mends the files itself and then refuses, which needs no agent.
+            Committed::Refused(said) => {
+                let finding = Observation::Finding(format!("a git hook refused the commit:\n{said}"));
+                return Ok(context.read_passed_tree(context.depth_to_land()).await?.err().unwrap_or(finding));
+            }
+        }
+    }
+    let commits = folder.git.commits_between(change.base.head.as_deref(), Some(&at.commit)).await?;
+    let tree = folder.git.tree_of(&at.commit).await?;
+    Ok(Observation::Landed { at, tree, commits })
+}
+
+/// `None` where the branch has no draft. In a slot nobody else commits, so all that lies above the base is one.
+fn drafts_of(change: &Change, tip: &CommitId) -> Option<Drafts> {
+    let mut drafts = change.drafts.clone();
+    if change.in_slot.is_some() {
+        drafts =
+            Some(Drafts { floor: change.base.head.clone()?, earlier: drafts.map(|it| it.earlier).unwrap_or_default() });
+    }
+    drafts.filter(|drafts| drafts.floor != *tip || !drafts.earlier.is_empty())
+}
+
+/// `drafts` are the messages of the agent's own commits.
+fn message(context: &Context<'_>, change: &Change, drafts: &[String]) -> String {
+    let (name, task) = (&context.job.name, change.subject.task().and_then(|id| context.draft.board().get(id)));
+    let subjects: Vec<_> = drafts.iter().filter_map(|message| message.lines().next()).collect();
+    let own = match (task, drafts) {
+        _ if change.experiment.is_some() => message_of_experiment(context),
+        (_, [lone]) if !lone.is_empty() => return lone.clone(),
+        (Some(task), _) => format!("{}\n\nTask: {}", task.title, task.id),
+        // The agent's subject is in the form that the repository's hooks ask for, and says what changed.
+        (None, _) => subjects.first().map_or(format!("Finish {name}"), |first| (*first).to_owned()),
+    };
+    let title = own.lines().next().unwrap_or_default();
+    let message = context.job.worktree.message(name, task.map_or(name, |task| &task.id), title).unwrap_or(own.clone());
+    let (subject, rest) = message.split_once("\n\n").unwrap_or((&message, ""));
+    let listed: Vec<_> = subjects.iter().map(|subject| format!("* {subject}")).collect();
+    [subject, &listed.join("\n"), rest].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn message_of_experiment(Context { job, record, .. }: &Context<'_>) -> String {
+    let values = experiment::values(record).map(|values| format!(": {values}")).unwrap_or_default();
+    let summary = record.last(Role::Work).and_then(|attempt| attempt.summary.as_deref());
+    let body = summary.map(|summary| format!("{summary}\n\n")).unwrap_or_default();
+    format!("Optimise {}{values}\n\n{body}Attempt: {}", job.name, record.attempts_ever())
+}
+
+pub async fn push(context: &Context<'_>, owed: &BranchCommit) -> StepResult {
+    let folder = context.work_folder();
+    let git = match folder {
+        Some(folder) => folder.git,
+        None => context.users_checkout()?,
+    };
+    let not_delivered = |error: GitError| {
+        let error = error.context("finished work could not be delivered");
+        match error.kind {
+            Kind::NeedsPerson => Failure::needs_person(BlockCause::Push, error.message),
+            _ => error.into(),
+        }
+    };
+    // A person may have amended the commit, as to take a secret out of it, or merged the remote's commits.
+    let moved_to = git.tip_of(&owed.branch).await?.filter(|tip| *tip != owed.commit);
+    let mut common = Some(owed.commit.clone());
+    if let Some(tip) = &moved_to {
+        stray::refuse_a_rewritten_branch(context, &git, &owed.branch).await?;
+        common = git.merge_base(&owed.commit, tip).await?;
+    }
+    if common.as_ref() == Some(&owed.commit) {
+        match git.push(owed).await.map_err(not_delivered)? {
+            Pushed::To(remote) => return Ok(vec![Observation::Pushed { pushed: owed.clone(), remote }]),
+            Pushed::Behind(error) if moved_to.is_none() => return Err(not_delivered(error)),
+            Pushed::Behind(_) => {}
+        }
+    }
+    Ok(vec![Observation::PushOvertaken { owed: owed.clone(), common }])
+}

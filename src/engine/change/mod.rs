@@ -1,0 +1,9 @@
+//! The steps of a change, from the folder that it is made in to its push or its discarding.
+
+pub mod confirm;
+pub mod discard;
+pub mod land;
+pub mod measure;
+mod stray;
+pub mod verify;
+pub mod worktree;

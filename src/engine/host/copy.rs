@@ -1,0 +1,48 @@
+//! Bringing files from the user's checkout into a worktree or a fresh checkout, and naming those that it lacks.
+
+use std::path::Path;
+
+use super::off_thread;
+use crate::git::{self, Git, GitError};
+use crate::model::job::Job;
+use crate::workspace::overlay;
+
+/// Copies what `[git] copy` names, unless it is there already. `job` is as it runs in the checkout at `top`.
+pub async fn ignored_files(job: &Job, git: &Git<'_>, top: &Path) -> git::Result<()> {
+    for name in &job.worktree.copy {
+        let (original, copy) = (job.settings.workdir.join(name), job.workdir().join(name));
+        if !original.exists() || copy.symlink_metadata().is_ok() {
+            continue;
+        }
+        // It would be committed and pushed with the work, and such files often hold secrets.
+        let as_git_sees_it = format!("{}{}", copy.display(), if original.is_dir() { "/" } else { "" });
+        if !git.ignores(top, &as_git_sees_it).await? {
+            let message = format!(
+                "`copy` names {}, which git does not ignore there; commit a .gitignore that has it",
+                name.display()
+            );
+            return Err(GitError::needs_person(message));
+        }
+        let copied = off_thread(move || overlay::copy_whole(&original, &copy)).await;
+        copied.map_err(|error| GitError::from(error).context(&format!("{} could not be copied", name.display())))?;
+    }
+    Ok(())
+}
+
+/// What git does not track in the user's checkout, and the worktree at `top` does not have.
+pub async fn lacking(checkout: &Git<'_>, top: &Path) -> Vec<String> {
+    let mut names = checkout.untracked().await.unwrap_or_default();
+    names.retain(|name| top.join(name).symlink_metadata().is_err() && !name.ends_with("__pycache__"));
+    names.sort_by_key(|name| name.components().count());
+    names.iter().map(|name| crate::model::text::one_line(&name.to_string_lossy(), 100)).collect()
+}
+
+pub fn all(from: &Path, to: &Path) -> std::io::Result<()> {
+    for entry in walkdir::WalkDir::new(from).into_iter().flatten().filter(|entry| entry.path().is_file()) {
+        let copy: std::path::PathBuf =
+            to.join(entry.path().strip_prefix(from).unwrap_or(entry.path())).components().collect();
+        std::fs::create_dir_all(copy.parent().unwrap_or(to))?;
+        std::fs::copy(entry.path(), copy)?;
+    }
+    Ok(())
+}

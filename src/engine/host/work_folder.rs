@@ -1,0 +1,128 @@
+//! Where a job's work happens, and which of the files there are not work.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Engine;
+use crate::git::{self, Git, Place, Repository, WorkFolder};
+use crate::ledger::Ledger;
+use crate::model::job::{Job, Settings};
+use crate::model::plan::Task;
+use crate::model::record::{LaneId, Record};
+use crate::process::{Cancel, Guardian};
+use crate::workspace::StateFolder;
+
+/// The job as it runs: in its worktree, if it has one. That may not exist yet.
+pub fn in_worktree(job: &Arc<Job>, state: &StateFolder) -> Arc<Job> {
+    if !job.settings.git.worktree {
+        return job.clone();
+    }
+    Arc::new(in_checkout(job, &state.worktree(&job.name, &job.settings.workdir)))
+}
+
+/// The job as it runs in one of its lanes.
+pub fn in_lane(job: &Job, state: &StateFolder, record: &Record, lane: LaneId) -> Job {
+    Job { lane, work_folder: Some(workdir_of(state, record, lane)), ..job.clone() }
+}
+
+pub fn workdir_of(state: &StateFolder, record: &Record, lane: LaneId) -> PathBuf {
+    let settings = &record.settings;
+    if settings.git.worktree {
+        workdir_under(&state.worktree_of(record, lane), settings)
+    } else {
+        settings.workdir.clone()
+    }
+}
+
+/// The job in another checkout of its repository, whose top is `top`.
+pub fn in_checkout(job: &Job, top: &Path) -> Job {
+    Job { work_folder: Some(workdir_under(top, &job.settings)), ..job.clone() }
+}
+
+fn workdir_under(top: &Path, settings: &Settings) -> PathBuf {
+    let below =
+        crate::jobfile::git_top(&settings.workdir).and_then(|own_top| settings.workdir.strip_prefix(own_top).ok());
+    top.join(below.unwrap_or(Path::new(""))).components().collect()
+}
+
+/// The task's id and title as variables, so that no shell has to have them in its script.
+pub fn task_environment(task: Option<&Task>) -> Vec<(String, String)> {
+    let variables = task.map(|task| [("LOOPCTL_TASK", &*task.id), ("LOOPCTL_TASK_TITLE", &*task.title)]);
+    variables.into_iter().flatten().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
+/// What every command of a job gets on top of loopctl's own environment.
+pub fn environment(job: &Job) -> Vec<(String, String)> {
+    let workdir = &job.settings.workdir;
+    let checkout = crate::jobfile::git_top(workdir).unwrap_or(workdir).to_string_lossy().into_owned();
+    let own = [
+        ("LOOPCTL_JOB", job.name.clone()),
+        ("LOOPCTL_CHECKOUT", checkout),
+        ("LOOPCTL_SLOT", job.lane.slot().unwrap_or(0).to_string()),
+    ];
+    job.environment.clone().into_iter().chain(own.map(|(name, value)| (name.to_owned(), value))).collect()
+}
+
+/// The job's work folder for someone who only looks, and holds no lock. It is the user's checkout once the worktree is gone.
+pub fn folder_to_read<'a>(
+    ledger: &Ledger,
+    state: &StateFolder,
+    record: &Record,
+    lane: LaneId,
+    guardian: &'a Guardian,
+    cancel: &'a Cancel,
+    scratch: &Path,
+) -> Option<WorkFolder<'a>> {
+    let mut record = record.clone();
+    let git = record.settings.git;
+    record.settings.git.worktree &= state.worktree_of(&record, lane).join(".git").is_file();
+    let engine = Engine::new(ledger.clone(), state.clone(), Duration::ZERO, String::new());
+    let folder = engine.work_folder(&record, lane, guardian, cancel, Vec::new())?.with_state(scratch);
+    Some(if git.delivers() { folder.with_whole_repository() } else { folder })
+}
+
+impl Engine {
+    /// What loopctl itself writes or holds secret, should any of it lie in the workdir.
+    pub fn private_paths(&self, settings: &Settings, workdir: &Path) -> Vec<PathBuf> {
+        let mut paths = vec![self.state.0.clone()];
+        if let Some(ledger) = self.ledger.address().sqlite_file() {
+            paths.extend(
+                ["", "-wal", "-shm", ".lock"].map(|suffix| PathBuf::from(format!("{}{suffix}", ledger.display()))),
+            );
+        }
+        paths
+            .extend(["/proc/self/fd/1", "/proc/self/fd/2"].iter().filter_map(|output| std::fs::read_link(output).ok()));
+        paths.extend(settings.env_file.clone());
+        paths.retain(|path| !workdir.starts_with(path));
+        paths
+    }
+
+    /// The job's work folder, or `None` outside git. It needs no job file, which an agent may have deleted.
+    pub fn work_folder<'a>(
+        &self,
+        record: &Record,
+        lane: LaneId,
+        guardian: &'a Guardian,
+        cancel: &'a Cancel,
+        env: Vec<(String, String)>,
+    ) -> Option<WorkFolder<'a>> {
+        let settings = &record.settings;
+        let (repository, place, workdir) = if settings.git.worktree {
+            let top = self.state.worktree_of(record, lane);
+            let place = Place::Worktree { branch: git::branch_of(&record.name, lane) };
+            (Repository::at(&top), place, workdir_under(&top, settings))
+        } else {
+            (Repository::around(&settings.workdir)?, Place::Checkout, settings.workdir.clone())
+        };
+        let git = Git::new(repository, guardian, cancel, env);
+        let state = self.state.job(record).of_lane(lane);
+        let folder = WorkFolder::new(git, &record.name, place, &workdir, &state).in_lane(&record.name, lane);
+        let mut private = self.private_paths(settings, &workdir);
+        // The agent could read a hidden file out of a snapshot.
+        let hidden = guardian.confinement().map(|confinement| confinement.hidden().to_vec()).unwrap_or_default();
+        private.extend(hidden.into_iter().filter(|path| !workdir.starts_with(path)));
+        let plan = settings.plan_file.as_ref().map(|plan| workdir.join(plan));
+        Some(folder.with_private(&private).with_notes_and_plan(&workdir.join(&settings.notes), plan.as_deref()))
+    }
+}

@@ -1,0 +1,131 @@
+//! How many tests a command ran before the work, and what a later run must show to be believed.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::judge::TestCounts;
+use crate::model::text::count;
+
+/// By a digest of the command, so that each keeps its own when the job file is edited around it.
+pub type Baselines = BTreeMap<String, Baseline>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Baseline {
+    /// `None` until the command has reported counts.
+    pub ran: Option<u64>,
+    /// The failures that an operator has accepted beside an exit 0.
+    pub failed: u64,
+    /// What was wrong with the latest run, if it exited 0 and followed an attempt.
+    pub doubt: Option<Doubt>,
+    /// The largest run so far, and how many tests it skipped. A runner that stops early shows its tests bit by bit.
+    pub peak: (u64, u64),
+    /// A person has been at the job, and may have added tests or put some back. The next run's count holds if it is higher.
+    pub may_rise: bool,
+}
+
+/// Why an exit 0 does not show that the tests pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Doubt {
+    Failures {
+        failed: u64,
+        ran: u64,
+    },
+    Fewer {
+        ran: u64,
+        before: u64,
+    },
+    CountsGone {
+        before: u64,
+    },
+    /// There is no baseline to compare with, since the suite did not get as far as counting before.
+    AllSkipped,
+}
+
+impl Baseline {
+    pub fn of(tests: Option<TestCounts>) -> Self {
+        // A suite that failed to load has not said how many tests it has.
+        let has_loaded = |tests: &TestCounts| tests.ran() > 0 || tests.failed == 0;
+        Self {
+            ran: tests.filter(|tests| tests.is_complete()).filter(has_loaded).map(TestCounts::ran),
+            ..Self::default()
+        }
+    }
+
+    /// Takes in a run that raised no doubt.
+    pub fn learn(&mut self, tests: Option<TestCounts>) {
+        let ran = Self::of(tests).ran;
+        self.ran = if self.may_rise { self.ran.max(ran) } else { self.ran.or(ran) };
+        if let Some((ran, tests)) = ran.zip(tests).filter(|(ran, _)| *ran > self.peak.0) {
+            self.peak = (ran, tests.skipped);
+        }
+    }
+
+    /// `tests` are the counts of a run that exited 0.
+    pub fn doubts(self, tests: Option<TestCounts>) -> Option<Doubt> {
+        match (tests, self.ran) {
+            (Some(tests), _) if tests.failed > self.failed => {
+                Some(Doubt::Failures { failed: tests.failed, ran: tests.ran() })
+            }
+            (Some(tests), Some(before)) if tests.ran() < before => Some(Doubt::Fewer { ran: tests.ran(), before }),
+            // An agent may delete tests that it has added, but a test that ran is not switched off unnoticed.
+            (Some(tests), _) if tests.ran() < self.peak.0 && tests.skipped > self.peak.1 => {
+                Some(Doubt::Fewer { ran: tests.ran(), before: self.peak.0 })
+            }
+            (Some(tests), None) if tests.ran() == 0 && tests.skipped > 0 => Some(Doubt::AllSkipped),
+            (None, Some(before)) if before > 0 => Some(Doubt::CountsGone { before }),
+            _ => None,
+        }
+    }
+
+    /// Makes the run that was doubted the measure of later ones.
+    pub fn accept(&mut self) {
+        if self.doubt.is_some() {
+            self.peak = (0, 0);
+        }
+        match self.doubt.take() {
+            Some(Doubt::Failures { failed, ran }) => (self.failed, self.ran) = (failed, Some(ran)),
+            Some(Doubt::Fewer { ran, .. }) => self.ran = Some(ran),
+            Some(Doubt::CountsGone { .. } | Doubt::AllSkipped) => self.ran = Some(0),
+            None => {}
+        }
+    }
+
+    /// For an operator, who may have put the tests back before going on.
+    pub fn accept_unless_restored(&mut self) {
+        self.may_rise = self.doubt.is_some();
+        self.accept();
+    }
+}
+
+impl Doubt {
+    /// A reviewer can judge whether tests were rightly removed, but a failing test fails whatever anyone thinks.
+    pub fn is_for_a_reviewer(self) -> bool {
+        !matches!(self, Self::Failures { .. })
+    }
+
+    /// True when the run has come nearer to being believed than the one that raised `earlier`.
+    pub fn is_less_than(self, earlier: Self) -> bool {
+        match (self, earlier) {
+            (Self::Failures { failed, .. }, Self::Failures { failed: before, .. }) => failed < before,
+            (Self::Fewer { ran, .. }, Self::Fewer { ran: before, .. }) => ran > before,
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Failures { failed, .. } => write!(f, "the summary still reports {}", count(failed, "failed test")),
+            Self::Fewer { ran, before } => write!(f, "the number of tests that ran fell from {before} to {ran}"),
+            Self::CountsGone { before } => {
+                write!(f, "the output no longer reports any tests, where {} ran before", count(before, "test"))
+            }
+            Self::AllSkipped => f.write_str("every test was skipped"),
+        }
+    }
+}

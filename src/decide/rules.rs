@@ -166,7 +166,7 @@ impl Draft {
         }
         if is_for_stop && lane == Own && !self.record.settings.reverts() {
             let looked_for = self.record.last_check().map(|check| check.looked_for.clone()).unwrap_or_default();
-            self.note_check(Some(&Check::new(Verdict::Unmet, looked_for, format!("that {what}"))), now);
+            self.note_check(Some(&Check::new(Verdict::Unmet, looked_for, "a run that changed protected files")), now);
         }
     }
 }

@@ -77,7 +77,7 @@ fn add_assignment(text: &mut Sections, draft: &Draft, briefing: &Briefing) {
     let task = briefing.subject.task().and_then(|id| draft.board().get(id));
     if let Some(task) = task {
         text.add("Your task", "Do this one task from the plan, and no other. The loop verifies it and ticks it off.");
-        text.quote("The task", &describe_pinned(task));
+        text.quote("The task", &describe_pinned(task, draft));
         let in_plan = task.reworded.as_ref().and_then(|_| draft.plan()?.task(&task.id));
         let pinned: HashSet<_> = task.spec.iter().flat_map(|spec| spec.lines()).collect();
         let added: Vec<_> =
@@ -108,8 +108,12 @@ fn add_assignment(text: &mut Sections, draft: &Draft, briefing: &Briefing) {
 }
 
 /// The task as a person set it, whatever the plan says by now.
-fn describe_pinned(task: &Task) -> String {
-    describe_task(&task.id, &task.title, &task.depends_on, task.spec.as_deref().unwrap_or_default())
+pub fn describe_pinned(task: &Task, draft: &Draft) -> String {
+    match (&task.reworded, draft.plan().and_then(|plan| plan.task(&task.id))) {
+        // The ledger's copy has its secrets hidden, and the agent may need them.
+        (None, Some(same)) => describe_task(&task.id, &same.title, &task.depends_on, &same.spec),
+        _ => describe_task(&task.id, &task.title, &task.depends_on, task.spec.as_deref().unwrap_or_default()),
+    }
 }
 
 fn describe_task(id: &str, title: &str, depends_on: &[TaskId], spec: &str) -> String {

@@ -1,9 +1,9 @@
 //! The text that a reviewer is given.
 
+use super::describe_task;
 use super::sections::Sections;
-use super::{describe_pinned, describe_task};
 use crate::model::judge::Doubt;
-use crate::model::plan::{Plan, Task};
+use crate::model::plan::Plan;
 use crate::model::text;
 
 /// The most that a reviewer is shown of a plan or a patch.
@@ -20,7 +20,7 @@ pub struct ReviewMaterial<'a> {
     pub request: String,
     /// Present when it is the plan that is reviewed.
     pub plan: Option<&'a Plan>,
-    pub task: Option<&'a Task>,
+    pub task: String,
     pub measured: Option<String>,
     /// What the test-count guard leaves to the reviewer.
     pub doubts: Vec<Doubt>,
@@ -60,7 +60,7 @@ pub fn for_review(prompt: &str, material: &ReviewMaterial) -> String {
         let cut_bytes = tasks.len().saturating_sub(MATERIAL_BYTES) as u64;
         text.quote("The plan", &with_cut(&text::head(&tasks, MATERIAL_BYTES), cut_bytes));
     }
-    text.quote("The task", &material.task.map(describe_pinned).unwrap_or_default());
+    text.quote("The task", &material.task);
     text.add("What was measured", material.measured.as_deref().unwrap_or_default());
     if !material.doubts.is_empty() {
         let doubts = material.doubts.iter().map(ToString::to_string).collect::<Vec<_>>().join(", and ");

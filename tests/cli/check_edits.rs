@@ -1,6 +1,6 @@
 //! Files that change while a check runs: what lands has still passed, and protected files are still guarded.
 
-use crate::git::{add_submodule, git};
+use crate::git::{add_submodule, git, worktree};
 use crate::support::*;
 
 const AS_A_STOP: &str = "stop = { protect = ['tests'], command = 'CHECK' }";
@@ -50,7 +50,7 @@ fn a_check_that_writes_a_new_report_each_time_passes_on_its_second_run() {
 }
 
 #[test]
-fn code_that_rewrites_a_protected_file_under_the_check_blocks_the_job() {
+fn code_that_rewrites_a_protected_file_under_the_check_is_undone_once_and_then_blocks_the_job() {
     for job in [AS_A_STOP, AS_A_TASK, IN_A_SLOT] {
         let checks = [
             "sh code; grep -q wrong tests/golden",
@@ -61,9 +61,12 @@ fn code_that_rewrites_a_protected_file_under_the_check_blocks_the_job() {
         ];
         for check in checks {
             let s = project(job, check, "echo 'echo wrong > tests/golden' > code");
+            s.sh("sed -i 's/max_iterations = 1/max_iterations = 3/' loop.toml; git commit -qam More").exits(0);
 
             s.loopctl("run").exits(BLOCKED).says("while the check ran, the protected file tests/golden changed");
 
+            assert_eq!(s.starts(), 2);
+            assert_mentions(&s.prompt(2), "tests/golden changed; that was undone");
             assert_eq!(git(&s, "show loopctl/job:tests/golden"), "right");
         }
     }
@@ -93,7 +96,7 @@ fn a_protected_file_counts_although_it_leaves_the_index_or_lies_in_a_submodule()
         let s = plain_project(job, &format!("echo '{edit} # mended' > code"));
         add_submodule(&s);
 
-        s.loopctl("run").exits(BLOCKED).says(&format!("while the check ran, the protected file {file} changed"));
+        s.loopctl("run").exits(BLOCKED).says(&format!("the protected file {file} "));
     }
 }
 
@@ -140,11 +143,11 @@ fn the_checks_of_a_plan_that_follow_no_attempt_are_guarded_too() {
     for (job, check, plan) in [(final_stop, "sh code", ""), (AS_A_TASK, before_a_task, "- [ ] T2: Go on\n")] {
         let s = project(job, check, "echo 'echo wrong > tests/golden' > code");
         s.write("PLAN.md", format!("- [ ] T1: Mend the code\n{plan}"));
-        s.sh("sed -i 's/max_iterations = 1/max_iterations = 2/' loop.toml; git commit -qam Plan").exits(0);
+        s.sh("sed -i 's/max_iterations = 1/max_iterations = 4/' loop.toml; git commit -qam Plan").exits(0);
 
         s.loopctl("run").exits(BLOCKED).says("while the check ran, the protected file tests/golden changed");
 
-        assert_eq!((s.starts(), git(&s, "show loopctl/job:tests/golden")), (1, "right".into()));
+        assert_eq!(git(&s, "show loopctl/job:tests/golden"), "right");
     }
 }
 
@@ -155,11 +158,9 @@ fn an_edit_by_a_check_is_seen_although_the_check_is_interrupted() {
     let run = s.spawn("run");
     s.wait_for_mark("edited");
     run.ctrl_c();
-    run.wait();
+    run.wait().says("tests/golden changed; that was undone");
 
-    s.loopctl("run").exits(BLOCKED).says("tests/golden changed");
-
-    assert_eq!(git(&s, "show loopctl/job:tests/golden"), "right");
+    assert_eq!(s.read(&format!("{}/tests/golden", worktree(&s))), "right\n");
 }
 
 #[test]

@@ -66,11 +66,12 @@ fn check_clean_measures_the_branch_and_not_the_work_folder() {
 fn check_clean_verifies_each_done_task_again() {
     let s = Sandbox::new();
     plan(&s, "- [ ] a\n- [ ] b\n", "git.worktree = true");
-    s.agent(&format!("rm -f a; {WORK}"));
+    s.write(".gitignore", "a\n");
+    s.agent(WORK);
     s.git_init();
     s.loopctl("run").exits(DONE);
 
-    s.loopctl("check --clean").exits(1).says("for task a");
+    s.loopctl("check --clean").exits(1).says("task a no longer passes");
 }
 
 #[test]

@@ -177,7 +177,7 @@ fn unfinished_work_is_not_pushed() {
 
     s.loopctl("reopen job").exits(0);
     s.loopctl("run").exits(DONE);
-    assert_eq!(git(&s, "-C ../remote log --format=%s loopctl/job"), "Finish job\nDraft\nstart");
+    assert_eq!(git(&s, "-C ../remote log --format=%s loopctl/job"), "Draft\nstart");
 }
 
 #[test]

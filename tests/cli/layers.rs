@@ -51,11 +51,11 @@ fn imports_point_down() {
     assert_eq!(wrong, [""; 0]);
 }
 
-/// In `decide`, `engine` and `git`, one type has its methods in many files, and those do call each other.
+/// In `decide` and `git`, one type has its methods in many files, and those do call each other.
 #[test]
 fn the_files_of_a_folder_import_each_other_in_no_cycle() {
-    let import = Regex::new(r"\b(?:super|crate::(?:agent|jobfile|ledger|report))::(\w+|\{[^}]*\})").unwrap();
-    for own in ["agent", "jobfile", "ledger", "report"] {
+    let import = Regex::new(r"\b(?:super|crate::(?:agent|engine|jobfile|ledger|report))::(\w+|\{[^}]*\})").unwrap();
+    for own in ["agent", "engine", "jobfile", "ledger", "report"] {
         let mut imports = BTreeMap::<String, BTreeSet<String>>::new();
         for (_, name, text) in sources().into_iter().filter(|(folder, ..)| folder == own) {
             let module = name.split(['/', '.']).nth(1).unwrap();

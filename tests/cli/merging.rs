@@ -161,7 +161,7 @@ fn an_untracked_plan_gives_way_unless_it_was_edited_and_each_task_is_verified() 
     s.loopctl("run").exits(DONE);
 
     s.sh("touch not-a; git add not-a; git commit -qm break").exits(0);
-    assert_changes_nothing(&s, FAILED, "for task a");
+    assert_changes_nothing(&s, FAILED, "task a no longer passes");
     s.sh("git revert --no-edit HEAD; echo '- [ ] c' >> PLAN.md").exits(0);
     assert_changes_nothing(&s, REFUSED, "PLAN.md");
     s.write("PLAN.md", "- [ ] a\n- [ ] b\n");

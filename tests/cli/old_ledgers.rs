@@ -40,11 +40,16 @@ fn every_postgres_format_opens_whole() {
 }
 
 on_both_ledgers!(an_older_loopctl_that_is_still_running_cannot_write_its_record_back);
-fn an_older_loopctl_that_is_still_running_cannot_write_its_record_back(mut s: Sandbox) {
+fn an_older_loopctl_that_is_still_running_cannot_write_its_record_back(s: Sandbox) {
+    let new = if s.ledger_url().is_some() { Sandbox::on_postgres } else { Sandbox::new };
+    formats().iter().for_each(|format| refuses_an_old_record(new(), format));
+}
+
+fn refuses_an_old_record(mut s: Sandbox, format: &Path) {
     let (kind, jobs) = if s.ledger_url().is_some() { ("postgres", "loopctl.jobs") } else { ("sqlite", "jobs") };
     let url = s.ledger_url().map_or_else(|| format!("sqlite://{}", s.path("old.db").display()), str::to_owned);
     s.set_env("LOOPCTL_LEDGER", &url);
-    let dump = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/ledgers/format-2/{kind}.sql"));
+    let dump = format.join(format!("{kind}.sql"));
     execute(&url, &std::fs::read_to_string(dump).unwrap());
     execute(&url, &format!("CREATE TABLE as_it_was AS SELECT name, record FROM {jobs}"));
     s.loopctl("status").exits(0);

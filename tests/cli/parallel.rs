@@ -39,8 +39,8 @@ fn assert_the_branch_never_failed(s: &Sandbox, verify: &str) {
     .exits(0);
 }
 
-on_both_ledgers!(each_task_lands_as_one_commit_and_each_worktree_is_set_up_once);
-fn each_task_lands_as_one_commit_and_each_worktree_is_set_up_once(s: Sandbox) {
+on_both_ledgers!(each_task_lands_as_one_commit_and_each_slot_is_set_up_once);
+fn each_task_lands_as_one_commit_and_each_slot_is_set_up_once(s: Sandbox) {
     let agent = format!(
         "{TOGETHER}; {WORK}; echo $LOOPCTL_SLOT >> $SCRATCH/slots; echo noted >> NOTES.md; sed -i 's/\\[ /[x/' PLAN.md"
     );
@@ -51,7 +51,11 @@ fn each_task_lands_as_one_commit_and_each_worktree_is_set_up_once(s: Sandbox) {
 
     assert_eq!((s.starts(), files_on(&s, "-C ../remote loopctl/job")), (5, "PLAN.md a b c d e loop.toml".into()));
     assert_eq!(git(&s, "rev-list --count --first-parent HEAD..loopctl/job"), "5");
-    assert_eq!(s.sh("sort $SCRATCH/set-up | uniq -d; sort -u $SCRATCH/slots").stdout, "0\n1\n");
+    // The job's own worktree is set up again for its last check, since the tasks may have added dependencies.
+    assert_eq!(
+        s.sh("sort $SCRATCH/set-up | uniq -d; sort -u $SCRATCH/slots").stdout,
+        format!("{}\n0\n1\n", worktree(&s))
+    );
     assert_eq!(git(&s, &format!("-C {} status --short", worktree(&s))), "");
     assert_the_branch_never_failed(&s, "test -e $LOOPCTL_TASK");
 
@@ -281,7 +285,9 @@ fn a_task_that_edits_a_protected_file_never_lands() {
         &s,
         "a b",
         "stop = { glob = 'a', protect = ['test.sh'] }",
-        &format!("{TOGETHER}; {WORK}; [ $LOOPCTL_TASK = a ] || echo exit >> test.sh"),
+        &format!(
+            "{TOGETHER}; [ $LOOPCTL_TASK = a ] || echo exit >> test.sh; [ $LOOPCTL_TASK = b -a $N -le 2 ] || {WORK}"
+        ),
     );
 
     s.loopctl("run").exits(BLOCKED);

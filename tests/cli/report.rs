@@ -104,7 +104,7 @@ fn a_broken_check_is_no_result() {
     let s = Sandbox::new();
     s.job("stop = { command = './count', at_least = 9 }");
     s.write_executable("count", "#!/bin/sh\necho 7");
-    s.agent("rm count");
+    s.agent("sed -i s/7/seven/ count");
     s.loopctl("tick").exits(0);
     let points = json!([{ "value": 7 }, { "after_attempt": 1, "value": null }]);
     assert_has(&report(&s), json!({ "chart": { "points": points }, "errors": [{ "kind": "broken check" }] }));

@@ -172,9 +172,10 @@ fn gain_then(s: &Sandbox, settings: &str, ending: &str) {
 
 #[test]
 fn the_branch_holds_the_best_when_the_job_is_blocked() {
-    for (settings, ending) in
-        [("", "echo 'NEEDS_HUMAN: no idea left'"), ("stop.protect = ['loop.toml']", "echo '#' >> loop.toml")]
-    {
+    for (settings, ending) in [
+        ("", "echo 'NEEDS_HUMAN: no idea left'"),
+        ("", "echo '[limits]' >> $SCRATCH/../job/loop.toml; echo 'max_iterations = 99' >> $SCRATCH/../job/loop.toml"),
+    ] {
         let s = Sandbox::new();
         gain_then(&s, settings, ending);
 

@@ -201,7 +201,7 @@ fn a_kill_between_verify_and_review_redoes_no_work(s: Sandbox) {
     s.loopctl("run").exits(DONE);
 
     assert_eq!((s.starts(), worked_on(&s).len()), (2, 1));
-    assert_eq!(s.scratch("verifies").len(), 2, "once before the work, and once after");
+    assert_eq!(s.scratch("verifies").len(), 3, "before the work, after it, and for the finished plan");
 }
 
 on_both_ledgers!(a_kill_during_the_review_redoes_only_the_review);

@@ -129,3 +129,17 @@ fn a_secret_that_is_also_a_name_a_path_or_a_fixed_word_breaks_nothing(mut s: San
     assert_has(&s.status_of("postgres"), json!({"attempts": 2, "cost_usd": 0.5}));
     assert_eq!(column(&s.loopctl("tell postgres --list --json").json(), "text"), ["${DB5_PASSWORD}"]);
 }
+
+#[test]
+fn a_secret_with_colours_inside_it_is_hidden_wherever_a_checks_output_goes() {
+    let s = with_token();
+    let (start, end) = TOKEN.split_at(4);
+    s.write("test.sh", format!("printf '{start}\\033[31m{end}\\033[0m\\n'; exit 1"));
+    s.job("stop.command = 'sh test.sh'\nlimits.max_iterations = 1");
+    s.agent("true");
+
+    s.loopctl("run").exits(EXHAUSTED);
+
+    assert_hidden(&s, end);
+    assert_mentions(&s.prompt(1), "${DEPLOY_TOKEN}");
+}

@@ -95,7 +95,9 @@ fn a_broken_check_spends_nothing_and_pages_once_an_episode(s: Sandbox) {
 #[test]
 fn a_check_that_breaks_during_a_run_is_retried_until_it_mends() {
     let s = Sandbox::new();
-    s.job(&format!("{FRAGILE}\nbackoff.steps = ['20ms']\nlimits.max_stalled = 1"));
+    // A check that prints no number has not been killed, and was found, so nothing points at the agent.
+    let stop = "stop = { command = 'test -e broken || ls DONE | wc -l', at_least = 1 }";
+    s.job(&format!("{stop}\nbackoff.steps = ['20ms']\nlimits.max_stalled = 1"));
     s.agent("touch broken DONE");
 
     let run = s.spawn("run");

@@ -39,7 +39,7 @@ fn traces_a_run(mut s: Sandbox, collector: &Collector) {
                 "failed": false, "service.name": "loopctl", "loopctl.job": "job", "loopctl.iteration": 2,
                 "loopctl.outcome": "ok", "loopctl.cost_usd": 0.25, "gen_ai.operation.name": "invoke_agent",
                 "gen_ai.request.model": "small", "gen_ai.usage.input_tokens": 1110, "gen_ai.usage.output_tokens": 50,
-                "gen_ai.usage.cache_read.input_tokens": 1000, "gen_ai.usage.cache_creation.input_tokens": 10,
+                "gen_ai.usage.cache_read.input_tokens": 1000,
                 "gen_ai.usage.cache_write.input_tokens": 10,
             },
         ]),

@@ -11,7 +11,6 @@ use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/ledgers/format-2/in-flight");
 const WORKTREES: &str = "../home/state/loopctl/worktrees";
 
 const OLD_WORK: &str = "before the upgrade\n";
@@ -25,6 +24,30 @@ cat >"$SCRATCH/$start.prompt"
 "#;
 const WORK: &str = r#"echo "after the upgrade" >>"${LOOPCTL_TASK:-work}.txt""#;
 
+/// Runs a test on each kind of ledger, in each of these formats.
+macro_rules! from_formats {
+    ($name:ident: $($module:ident),+) => {
+        mod $name {$(
+            mod $module {
+                use crate::support::Sandbox;
+
+                #[test]
+                fn sqlite() {
+                    super::super::$name($crate::upgrade::Release(Sandbox::new(), stringify!($module)));
+                }
+
+                #[test]
+                fn postgres() {
+                    super::super::$name($crate::upgrade::Release(Sandbox::on_postgres(), stringify!($module)));
+                }
+            }
+        )+}
+    };
+}
+
+/// An empty sandbox, and the format to restore in it, such as `format_3`.
+struct Release(Sandbox, &'static str);
+
 /// One recorded job, restored with its ledger, checkout, worktree and remote.
 struct OldJob {
     s: Sandbox,
@@ -32,11 +55,12 @@ struct OldJob {
 }
 
 impl OldJob {
-    fn restore(mut s: Sandbox, name: &'static str) -> Self {
+    fn restore(Release(mut s, format): Release, name: &'static str) -> Self {
+        let fixtures = format!("{}/tests/ledgers/{}/in-flight", env!("CARGO_MANIFEST_DIR"), format.replace('_', "-"));
         let kind = if s.ledger_url().is_some() { "postgres" } else { "sqlite" };
         let url = s.ledger_url().map_or_else(|| format!("sqlite://{}", s.path("../old.db").display()), str::to_owned);
         s.set_env("LOOPCTL_LEDGER", &url);
-        s.set_env("FIXTURES", FIXTURES);
+        s.set_env("FIXTURES", &fixtures);
 
         let root = s.path("../").canonicalize().unwrap();
         s.sh(&format!(r#"tar --extract --no-same-owner --file "$FIXTURES/{kind}.tar.gz" --directory .."#)).exits(0);
@@ -45,7 +69,7 @@ impl OldJob {
         for folder in ["checkouts", "home/state"] {
             rewrite_text_files(&root.join(folder), &replacements);
         }
-        execute(&url, &replace_all(fs::read_to_string(format!("{FIXTURES}/{kind}.sql")).unwrap(), &replacements));
+        execute(&url, &replace_all(fs::read_to_string(format!("{fixtures}/{kind}.sql")).unwrap(), &replacements));
 
         let job = Self { s, name };
         job.stand_in("agent", WORK);
@@ -116,16 +140,20 @@ impl OldJob {
     /// Runs the job to its end, and asserts what holds for every job that pushes from a worktree.
     #[track_caller]
     fn run_to(&self, exit_code: i32) {
-        let old_tip = self.git(&format!("rev-parse {}", self.branch()));
-        let old_worktrees = self.git("worktree list").lines().count();
+        let old_tip = self.pushed_commit();
+        let (old_worktrees, main) = (self.git("worktree list").lines().count(), self.git("rev-parse main"));
         self.drive("run").exits(exit_code);
 
         assert_eq!(self.pushed_commit(), self.git(&format!("rev-parse {}", self.branch())), "all of it is pushed");
         assert_eq!(self.git("worktree list").lines().count(), old_worktrees, "the old worktree is used");
         assert_eq!(self.git("status --porcelain"), "", "the user's checkout is left alone");
-        assert_eq!(self.git("rev-list --count main"), "1\n", "the user's branch is left alone");
-        if exit_code == DONE {
-            assert_eq!(self.git(&format!("rev-list {} ^{}", old_tip.trim(), self.branch())), "", "no commit is lost");
+        assert_eq!(self.git("rev-parse main"), main, "the user's branch is left alone");
+        if exit_code == DONE && !old_tip.is_empty() {
+            assert_eq!(
+                self.git(&format!("rev-list {} ^{}", old_tip.trim(), self.branch())),
+                "",
+                "no pushed commit is lost"
+            );
         }
     }
 
@@ -152,9 +180,10 @@ fn rename_worktrees(s: &Sandbox, root: &Path) -> Vec<(String, String)> {
     let mut renamed = Vec::new();
     for old_name in old_names {
         let old_name = old_name.to_str().unwrap();
-        let (job, _) = old_name.rsplit_once('-').unwrap();
-        let digest = Sha256::digest(format!("{job}/{}/checkouts/{job}", root.display()));
-        let new_name = format!("{job}-{}", hex::encode(&digest[..4]));
+        let (stem, _) = old_name.rsplit_once('-').unwrap();
+        let (job, lane) = (stem.split("-slot-").next().unwrap(), stem.replace("-slot-", "/slot-"));
+        let digest = Sha256::digest(format!("{lane}/{}/checkouts/{job}", root.display()));
+        let new_name = format!("{stem}-{}", hex::encode(&digest[..4]));
         fs::rename(folder.join(old_name), folder.join(&new_name)).unwrap();
         let in_git = root.join("checkouts").join(job).join(".git/worktrees");
         fs::rename(in_git.join(old_name), in_git.join(&new_name)).unwrap();
@@ -188,38 +217,38 @@ fn goes_on_with_the_review(job: &OldJob) {
     job.assert_plan_is_finished();
 }
 
-on_both_ledgers!(a_task_whose_killed_attempt_did_the_work_needs_no_other);
-fn a_task_whose_killed_attempt_did_the_work_needs_no_other(s: Sandbox) {
+from_formats!(a_task_whose_killed_attempt_did_the_work_needs_no_other: format_2, format_3);
+fn a_task_whose_killed_attempt_did_the_work_needs_no_other(s: Release) {
     let job = OldJob::restore(s, "killed-in-task");
     goes_on_with_the_review(&job);
     assert_eq!(column(&job.ask("history"), "outcome"), ["ok", "lost", "ok"]);
 }
 
-on_both_ledgers!(a_task_killed_in_its_verify_needs_no_new_attempt);
-fn a_task_killed_in_its_verify_needs_no_new_attempt(s: Sandbox) {
+from_formats!(a_task_killed_in_its_verify_needs_no_new_attempt: format_2, format_3);
+fn a_task_killed_in_its_verify_needs_no_new_attempt(s: Release) {
     let job = OldJob::restore(s, "killed-in-verify");
     goes_on_with_the_review(&job);
     assert_eq!(column(&job.ask("history"), "outcome"), ["ok"; 3]);
 }
 
-on_both_ledgers!(a_task_killed_in_its_verify_is_not_taken_as_verified);
-fn a_task_killed_in_its_verify_is_not_taken_as_verified(s: Sandbox) {
+from_formats!(a_task_killed_in_its_verify_is_not_taken_as_verified: format_2, format_3);
+fn a_task_killed_in_its_verify_is_not_taken_as_verified(s: Release) {
     let job = OldJob::restore(s, "killed-in-verify");
-    job.s.write("../scratch/verify", r#"grep -qs after "$LOOPCTL_TASK.txt""#);
+    job.s.write("../scratch/verify", r#"[ $LOOPCTL_TASK = T1 ] || grep -qs after "$LOOPCTL_TASK.txt""#);
     job.run_to(DONE);
     assert_eq!(job.starts(), ["agent-T2", "reviewer-T2", "agent-T3", "reviewer-T3"]);
     assert_eq!(job.pushed_file("T2.txt"), [OLD_WORK, NEW_WORK].concat());
 }
 
-on_both_ledgers!(a_task_killed_in_its_review_is_reviewed_again);
-fn a_task_killed_in_its_review_is_reviewed_again(s: Sandbox) {
+from_formats!(a_task_killed_in_its_review_is_reviewed_again: format_2, format_3);
+fn a_task_killed_in_its_review_is_reviewed_again(s: Release) {
     let job = OldJob::restore(s, "killed-in-review");
     goes_on_with_the_review(&job);
     assert_eq!(column(&job.ask("history --reviews"), "outcome"), ["ok", "lost", "ok", "ok"]);
 }
 
-on_both_ledgers!(a_verified_task_gets_its_review);
-fn a_verified_task_gets_its_review(s: Sandbox) {
+from_formats!(a_verified_task_gets_its_review: format_2, format_3);
+fn a_verified_task_gets_its_review(s: Release) {
     goes_on_with_the_review(&OldJob::restore(s, "review-owed"));
 }
 
@@ -234,18 +263,18 @@ fn delivers_before_going_on(job: &OldJob) {
     job.assert_plan_is_finished();
 }
 
-on_both_ledgers!(an_owed_push_is_made);
-fn an_owed_push_is_made(s: Sandbox) {
+from_formats!(an_owed_push_is_made: format_2, format_3);
+fn an_owed_push_is_made(s: Release) {
     delivers_before_going_on(&OldJob::restore(s, "push-owed"));
 }
 
-on_both_ledgers!(an_owed_commit_is_made);
-fn an_owed_commit_is_made(s: Sandbox) {
+from_formats!(an_owed_commit_is_made: format_2);
+fn an_owed_commit_is_made(s: Release) {
     delivers_before_going_on(&OldJob::restore(s, "commit-owed"));
 }
 
-on_both_ledgers!(a_reviewers_findings_reach_the_next_attempt);
-fn a_reviewers_findings_reach_the_next_attempt(s: Sandbox) {
+from_formats!(a_reviewers_findings_reach_the_next_attempt: format_2, format_3);
+fn a_reviewers_findings_reach_the_next_attempt(s: Release) {
     let job = OldJob::restore(s, "needs-work");
     job.run_to(DONE);
     assert_eq!(job.starts(), ["agent", "reviewer"]);
@@ -256,8 +285,8 @@ fn a_reviewers_findings_reach_the_next_attempt(s: Sandbox) {
     assert_has(&job.status(), json!({ "state": "done", "round": 1, "attempts": 2 }));
 }
 
-on_both_ledgers!(vetoed_work_is_not_done_until_it_is_shipped);
-fn vetoed_work_is_not_done_until_it_is_shipped(s: Sandbox) {
+from_formats!(vetoed_work_is_not_done_until_it_is_shipped: format_2, format_3);
+fn vetoed_work_is_not_done_until_it_is_shipped(s: Release) {
     let job = OldJob::restore(s, "needs-work");
     job.stand_in("reviewer", "echo Still not.; echo NEEDS_WORK");
     job.drive("run").exits(BLOCKED);
@@ -266,8 +295,8 @@ fn vetoed_work_is_not_done_until_it_is_shipped(s: Sandbox) {
     assert_eq!(job.pushed_commit(), "");
 }
 
-on_both_ledgers!(a_killed_attempt_is_lost_and_its_files_are_kept);
-fn a_killed_attempt_is_lost_and_its_files_are_kept(s: Sandbox) {
+from_formats!(a_killed_attempt_is_lost_and_its_files_are_kept: format_2, format_3);
+fn a_killed_attempt_is_lost_and_its_files_are_kept(s: Release) {
     let job = OldJob::restore(s, "killed-in-attempt");
     job.run_to(DONE);
     assert_eq!(job.starts(), ["agent"]);
@@ -275,8 +304,8 @@ fn a_killed_attempt_is_lost_and_its_files_are_kept(s: Sandbox) {
     assert_eq!(["draft.txt", "work.txt"].map(|file| job.pushed_file(file)), [OLD_WORK, NEW_WORK]);
 }
 
-on_both_ledgers!(a_blocked_tasks_work_is_saved_and_taken_out);
-fn a_blocked_tasks_work_is_saved_and_taken_out(s: Sandbox) {
+from_formats!(a_blocked_tasks_work_is_saved_and_taken_out: format_2);
+fn a_blocked_tasks_work_is_saved_and_taken_out(s: Release) {
     let job = OldJob::restore(s, "discard-owed");
     job.run_to(BLOCKED);
     assert_eq!(job.starts(), ["agent-T3", "reviewer-T3"]);
@@ -290,8 +319,8 @@ fn a_blocked_tasks_work_is_saved_and_taken_out(s: Sandbox) {
     assert_eq!(job.git(&format!("show {saved_as}:loose.txt")), "wrong\n");
 }
 
-on_both_ledgers!(a_plan_is_revised_by_its_findings_before_any_task);
-fn a_plan_is_revised_by_its_findings_before_any_task(s: Sandbox) {
+from_formats!(a_plan_is_revised_by_its_findings_before_any_task: format_2, format_3);
+fn a_plan_is_revised_by_its_findings_before_any_task(s: Release) {
     let job = OldJob::restore(s, "plan-needs-work");
     let revise = "echo '- [ ] T4: Fourth' >>PLAN.md";
     job.stand_in("agent", &format!("if [ -n \"$LOOPCTL_TASK\" ]; then {WORK}; else {revise}; fi"));
@@ -312,8 +341,8 @@ fn stays_blocked(job: &OldJob, cause: &str) {
     assert_eq!(job.pushed_commit(), "");
 }
 
-on_both_ledgers!(a_tripped_guard_blocks_until_resume_accepts_the_change);
-fn a_tripped_guard_blocks_until_resume_accepts_the_change(s: Sandbox) {
+from_formats!(a_tripped_guard_blocks_until_resume_accepts_the_change: format_2, format_3);
+fn a_tripped_guard_blocks_until_resume_accepts_the_change(s: Release) {
     let job = OldJob::restore(s, "guard-tripped");
     stays_blocked(&job, "rules.txt");
     job.resume();
@@ -322,8 +351,8 @@ fn a_tripped_guard_blocks_until_resume_accepts_the_change(s: Sandbox) {
     assert_eq!(["work.txt", "rules.txt"].map(|file| job.pushed_file(file)), [OLD_WORK, "No rules.\n"]);
 }
 
-on_both_ledgers!(work_that_needed_a_person_is_reviewed_again_after_resume);
-fn work_that_needed_a_person_is_reviewed_again_after_resume(s: Sandbox) {
+from_formats!(work_that_needed_a_person_is_reviewed_again_after_resume: format_2, format_3);
+fn work_that_needed_a_person_is_reviewed_again_after_resume(s: Release) {
     let job = OldJob::restore(s, "needs-human");
     stays_blocked(&job, "Someone must choose a licence.");
     job.resume();
@@ -333,8 +362,8 @@ fn work_that_needed_a_person_is_reviewed_again_after_resume(s: Sandbox) {
     assert!(job.pushed_file("work.txt").starts_with(OLD_WORK));
 }
 
-on_both_ledgers!(a_standing_job_finishes_its_episode_and_has_another);
-fn a_standing_job_finishes_its_episode_and_has_another(s: Sandbox) {
+from_formats!(a_standing_job_finishes_its_episode_and_has_another: format_2, format_3);
+fn a_standing_job_finishes_its_episode_and_has_another(s: Release) {
     let job = OldJob::restore(s, "mid-episode");
     let work = "../checkouts/mid-episode/work.txt";
     let tick_until_met = || {
@@ -352,4 +381,62 @@ fn a_standing_job_finishes_its_episode_and_has_another(s: Sandbox) {
     tick_until_met();
     assert_eq!(job.starts(), ["agent"; 3]);
     assert_has(&job.status(), json!({ "state": "active", "round": 3, "attempts": 2, "attempts_total": 6 }));
+}
+
+from_formats!(tasks_killed_in_several_slots_keep_their_work: format_3);
+fn tasks_killed_in_several_slots_keep_their_work(s: Release) {
+    let job = OldJob::restore(s, "killed-in-slots");
+    job.run_to(DONE);
+    assert_eq!(job.starts(), [""; 0]);
+    assert_eq!(["T1.txt", "T2.txt", "T3.txt"].map(|file| job.pushed_file(file)), [OLD_WORK; 3]);
+    assert_eq!(job.remote_git(&format!("rev-list --count main..{}", job.branch())), "3\n");
+    assert_eq!(column(&job.ask("history"), "outcome"), ["ok", "lost", "lost"]);
+}
+
+from_formats!(an_edit_by_an_agent_that_the_release_lost_is_still_found: format_3);
+fn an_edit_by_an_agent_that_the_release_lost_is_still_found(s: Release) {
+    stays_blocked(&OldJob::restore(s, "killed-after-an-edit"), "rules.txt");
+}
+
+from_formats!(an_interrupted_revert_is_finished_before_the_next_attempt: format_3);
+fn an_interrupted_revert_is_finished_before_the_next_attempt(s: Release) {
+    finishes_the_revert(&OldJob::restore(s, "mid-revert"));
+}
+
+from_formats!(a_revert_that_was_held_is_finished_after_resume: format_3);
+fn a_revert_that_was_held_is_finished_after_resume(s: Release) {
+    let job = OldJob::restore(s, "held-revert");
+    job.drive("run").exits(BLOCKED);
+    job.resume();
+    finishes_the_revert(&job);
+}
+
+#[track_caller]
+fn finishes_the_revert(job: &OldJob) {
+    job.stand_in("agent", r#"cp number "$SCRATCH/found"; echo 10 >number"#);
+    job.run_to(DONE);
+    assert_eq!((job.starts().len(), job.s.scratch("found").as_str()), (1, "90\n"));
+    assert_eq!(
+        job.remote_git(&format!("log --format= -p {} -- number | grep '^+[0-9]'", job.branch())),
+        "+10\n+90\n+100\n"
+    );
+    let saved = job.git(&format!("for-each-ref --format='%(refname)' refs/loopctl/{}/reverted", job.name));
+    assert_eq!(job.git(&format!("show {}:number", saved.trim())), "120\n");
+}
+
+from_formats!(a_job_that_waited_for_checks_asks_about_the_same_pull_request: format_3);
+fn a_job_that_waited_for_checks_asks_about_the_same_pull_request(s: Release) {
+    let mut job = OldJob::restore(s, "awaiting-checks");
+    let (github, pushed) = (GitHub::start(&mut job.s), job.pushed_commit());
+    let url = "https://github.invalid/acme/widgets/pull/1";
+    let mut world = github.world();
+    (world.remote, world.branch) = (job.s.path("../remotes/awaiting-checks.git"), job.branch());
+    world.pulls.push(json!({ "number": 1, "state": "open", "html_url": url, "body": "" }));
+    drop(world);
+
+    job.run_to(DONE);
+
+    assert_eq!((job.starts().len(), job.pushed_commit(), github.world().pulls.len()), (0, pushed.clone(), 1));
+    assert_eq!(github.world().asked.last().map(String::as_str), Some(pushed.trim()));
+    assert_has(&job.status(), json!({ "pull_request": { "url": url, "checks": "1 check passed" } }));
 }

@@ -49,7 +49,10 @@ impl Draft {
             let is_under_way = |it: &Change| it.first_attempt.is_some() && !it.stage.is_given_up();
             let starts_afresh = is_first && !self.record.change_to(&planned.id).is_some_and(is_under_way);
             let mut task = follow_state(before.clone(), planned, starts_afresh);
-            follow_text(&mut task, planned, by_a_child.is_some());
+            // What was asked has been done, so other words in an open box ask for more.
+            let is_reopened =
+                before.as_ref().is_some_and(|it| it.state == TaskState::Done) && task.state != TaskState::Done;
+            follow_text(&mut task, planned, by_a_child.is_some() && !is_reopened);
             task.position = position;
             if let Some(when) = &by_a_child
                 && before.as_ref().is_some_and(|it| it.reworded != task.reworded)

@@ -64,8 +64,9 @@ fn material<'a>(context: &Context<'a>, change: &'a Change) -> ReviewMaterial<'a>
     match &change.subject {
         Subject::Plan => material.plan = plan,
         Subject::Task(id) => {
-            let verify = context.draft.board().get(id).and_then(|task| task.verify.as_ref());
-            material.task = context.draft.board().get(id);
+            let task = context.draft.board().get(id);
+            let verify = task.and_then(|task| task.verify.as_ref());
+            material.task = task.map(|task| prompt::describe_pinned(task, context.draft)).unwrap_or_default();
             material.measured = verify.map(|verify| format!("Its verify command passed: {}", verify.found));
         }
         Subject::Job if change.experiment.is_some() => {

@@ -7,6 +7,7 @@ use crate::decide::{self, Checked, Observation, Opening, counts, progress};
 use crate::engine::host::{now, spans};
 use crate::engine::judge::{Ruling, Trial};
 use crate::engine::plan;
+use crate::engine::rules::Site;
 use crate::engine::step::tree::Contents;
 use crate::engine::step::{Context, Failure, StepResult};
 use crate::git::Depth;
@@ -66,7 +67,8 @@ async fn take_back_output(context: &Context<'_>, before: &Contents<'_>) -> Resul
     let (Contents::InGit(folder, judged), true) = (before, context.job.settings.git.worktree) else { return Ok(None) };
     let after = context.read_folder(Depth::Whole).await?;
     let Contents::InGit(_, reading) = &after else { return Ok(None) };
-    if reading.tree().id == judged.tree().id {
+    let Context { job, record, guardian, guard, .. } = *context;
+    if reading.tree().id == judged.tree().id || guard.would_trip(Site { job, record, guardian, engine: None }).await {
         context.keep_for_next_step(after);
         return Ok(None);
     }

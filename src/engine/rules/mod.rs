@@ -148,6 +148,13 @@ impl Guard {
         seen
     }
 
+    /// True if the check in hand has broken a rule in its folder. [`Guard::end`] will still find that.
+    pub async fn would_trip(&self, site: Site<'_>) -> bool {
+        let pinned = self.0.lock().await.folders.get(&site.job.lane).map(|folder| folder.pinned.clone());
+        let Some(mut pinned) = pinned else { return false };
+        !pinned.take_edits(site.record, Some(Child::Check), site.guardian).await.forbidden.is_empty()
+    }
+
     /// Compares a folder that children of other lanes could reach, or else pins it as a person has left it.
     pub async fn settle(&self, site: Site<'_>) -> Option<Breach> {
         let watch = &mut *self.0.lock().await;

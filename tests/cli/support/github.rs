@@ -19,7 +19,8 @@ pub struct World {
     pub refusals: Vec<(&'static str, u16, &'static str)>,
     /// A pull request is opened, and its answer never sent.
     pub loses_an_answer: bool,
-    remote: PathBuf,
+    pub remote: PathBuf,
+    pub branch: String,
 }
 
 pub struct GitHub {
@@ -46,6 +47,7 @@ impl GitHub {
             refusals: Vec::new(),
             loses_an_answer: false,
             remote: s.path("../remote"),
+            branch: "loopctl/job".into(),
         }));
         let server = Arc::new(tiny_http::Server::http_unix(&socket).unwrap());
         let (own_world, own_server) = (world.clone(), server.clone());
@@ -102,7 +104,7 @@ impl World {
     }
 
     fn answer(&mut self, method: &str, url: &str, body: &Value) -> (u16, Value) {
-        let tip = self.git(&["rev-parse", "loopctl/job"]);
+        let tip = self.git(&["rev-parse", &self.branch]);
         self.pulls
             .iter_mut()
             .filter(|pull| pull["state"] == "open")

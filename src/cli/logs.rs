@@ -146,7 +146,7 @@ impl Log {
             path: StateFolder::locate()?.job(record).log(attempt),
             file: None,
             line: Vec::new(),
-            readable: Readable::of(&attempt.agent).filter(|_| is_pretty),
+            readable: if is_pretty { Readable::of(&attempt.agent) } else { None },
             label: String::new(),
             collected: None,
         })

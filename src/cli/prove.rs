@@ -90,7 +90,7 @@ impl Proof {
             self.warnings
                 .push(format!("the hidden check did not pass; `loopctl status {}` has its output", summary.name));
         }
-        let after = summary.last_check.filter(|_| !summary.record.is_blocked_by(BlockCause::Guard));
+        let after = if summary.record.is_blocked_by(BlockCause::Guard) { None } else { summary.last_check };
         // A changed tree counts as progress for a loop, but proves nothing about its check.
         let distance = |check: &Check| Some((check.value? - check.target?).abs());
         let gain = after.as_ref().and_then(|after| Some(distance(&self.before)? - distance(after)?));

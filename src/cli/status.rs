@@ -94,7 +94,9 @@ fn print_job(job: &Summary, now: Time) {
         let (task, started) = (attempt.task.as_deref().unwrap_or_default(), relative(attempt.started_at, now));
         facts.add(&format!("slot {slot}"), format!("{}, on task {task}, started {started}", attempt.label()));
     }
-    if let Some(attempt) = job.last_attempt.as_ref().filter(|_| in_slots().next().is_none()) {
+    if in_slots().next().is_none()
+        && let Some(attempt) = job.last_attempt.as_ref()
+    {
         let at = attempt.ended_at.unwrap_or(attempt.started_at);
         facts.add("last attempt", format!("number {}, {}, {}", attempt.number, attempt.outcome, relative(at, now)));
     }

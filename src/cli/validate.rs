@@ -177,7 +177,7 @@ fn print(job: &Job, wakes: &[Time]) {
             Seat::Reviewer(0) => "review",
             Seat::Reviewer(_) => "review fallback",
         };
-        let account = agent.account.as_ref().filter(|_| seat.fallback().is_some());
+        let account = if seat.fallback().is_some() { agent.account.as_ref() } else { None };
         facts.add(label, describe(agent) + &account.map(|name| format!("; account {name}")).unwrap_or_default());
     }
     facts.maybe("protect", job.protect.iter().map(ToString::to_string).reduce(|a, b| format!("{a}, {b}")));

@@ -88,7 +88,9 @@ impl Operator<'_> {
         let job = Source::as_last_run(&record.settings).filter(|_| goes_on).and_then(|mut source| source.load().ok());
         let job = job.filter(|job| job.name == record.name && job.settings.workdir == record.settings.workdir);
         self.amend_with_tasks(record, |draft| {
-            if let Some(job) = job.as_ref().filter(|_| draft.record().guard_behind_a_stop().is_none()) {
+            if draft.record().guard_behind_a_stop().is_none()
+                && let Some(job) = job.as_ref()
+            {
                 draft.accept(job, self.now);
             }
             draft.operate(operation, why, self.now)

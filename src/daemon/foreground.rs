@@ -166,7 +166,7 @@ impl Loop<'_> {
     async fn wait(&mut self, record: &Record, inherited: bool, pace: Pace) {
         let now = now();
         let held_elsewhere = record.is_at_work() || timing::is_due(record, pace, now);
-        let due = timing::next_wake(record).filter(|_| !held_elsewhere);
+        let due = if held_elsewhere { None } else { timing::next_wake(record) };
         // A wait that this process decided on has been logged with that decision.
         let why = match (due, record.next.wait()) {
             _ if record.state() == State::Paused => format!("paused, and waiting: {}", record.changed.reason),

@@ -99,7 +99,7 @@ impl Daemon<'_> {
             if next_note <= Instant::now() && self.note_queue().await {
                 next_note = Instant::now() + Ledger::RENEW_QUEUE_EVERY;
             }
-            let next_due = self.queue.front().filter(|_| self.visits.len() < self.concurrency);
+            let next_due = if self.visits.len() < self.concurrency { self.queue.front() } else { None };
             let alarm = next_due.map_or(next_poll, |(_, at)| next_poll.min(Instant::now() + between(now(), *at)));
             tokio::select! {
                 () = draining.cancelled() => {}

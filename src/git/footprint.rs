@@ -137,7 +137,8 @@ impl WorkFolder<'_> {
             }
             head.clone_from(&span.before.head);
         }
-        if let Some(tip) = now.head.as_ref().filter(|_| now.head != head)
+        if now.head != head
+            && let Some(tip) = now.head.as_ref()
             && self.git.has_pushed_any(head.as_deref(), tip).await?
         {
             return Ok(Err("some of the commits made during it are on a remote".into()));

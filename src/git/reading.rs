@@ -135,7 +135,7 @@ impl WorkFolder<'_> {
         };
         // What the allowance kept out needs the index for its fingerprint.
         let files = updates.files.iter().map(|(path, _)| path).chain(&updates.links);
-        let key = self.key_of(&status, files).filter(|_| over_allowance.is_empty());
+        let key = if over_allowance.is_empty() { self.key_of(&status, files) } else { None };
         let (Trees { everything, work }, content) = match key.as_ref().and_then(Key::look_up) {
             Some(trees) => (trees.clone(), Some(trees.work.to_string())),
             None => {

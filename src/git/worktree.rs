@@ -62,7 +62,9 @@ impl<'a> Worktree<'a> {
         let old = registrations(&self.git.repository)
             .into_iter()
             .find_map(|it| it.path.filter(|old| it.branch == branch && is_beside(old)));
-        if let Some(old) = old.filter(|_| !self.path.exists()) {
+        if !self.path.exists()
+            && let Some(old) = old
+        {
             std::fs::rename(old, &self.path)?;
             self.git.call(&["worktree", "repair", &self.path.to_string_lossy()]).with_hooks().run().await?;
         }

@@ -85,7 +85,8 @@ impl Ledger {
                 is_written = session.execute(fenced(fenced_update!(), draft, lease)).await? == 1;
             }
         }
-        if let Some(reservation) = draft.effects().reservation.as_ref().filter(|_| is_written)
+        if is_written
+            && let Some(reservation) = draft.effects().reservation.as_ref()
             && !accounts::admits(&mut session, reservation).await?
         {
             return session.roll_back().await.map(|()| Committed::NoRoom);

@@ -175,7 +175,7 @@ fn last_check(record: &Record) -> String {
 }
 
 fn best(record: &Record) -> String {
-    let search = record.round.search.as_ref().filter(|_| record.settings.lists_what_was_tried());
+    let search = if record.settings.lists_what_was_tried() { record.round.search.as_ref() } else { None };
     let Some((best, first)) = search.and_then(|search| search.best.value.zip(search.first.value)) else {
         return String::new();
     };

@@ -45,7 +45,7 @@ impl Chart {
             progressed: None,
             reverted: false,
             deviation: check.deviation,
-            best: check.value.filter(|_| is_ranked),
+            best: if is_ranked { check.value } else { None },
         });
         let mut best = start.and_then(|point| point.best);
         let points = attempts.iter().filter(|attempt| !attempt.is_open()).map(|attempt| {

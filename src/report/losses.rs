@@ -32,7 +32,7 @@ impl Tally {
 
     fn add(&mut self, attempt: &Attempt) {
         self.numbers.push(attempt.number);
-        let ended_at = attempt.ended_at.filter(|_| attempt.outcome != Outcome::Lost);
+        let ended_at = if attempt.outcome != Outcome::Lost { attempt.ended_at } else { None };
         self.seconds += ended_at.map_or(0.0, |end| between(attempt.started_at, end).as_secs_f64());
         self.cost_usd = add_costs(self.cost_usd, attempt.charged_usd());
         self.cost_unknown += u32::from(attempt.charged_usd().is_none());

@@ -88,7 +88,7 @@ pub fn cost_of(attempt: &Attempt) -> String {
 
 /// An attempt whose supervisor is gone has stopped at a time that nobody knows.
 pub fn time_of(attempt: &Attempt, is_held: bool, now: Time) -> String {
-    let end = attempt.ended_at.or(is_held.then_some(now)).filter(|_| attempt.outcome != Outcome::Lost);
+    let end = if attempt.outcome != Outcome::Lost { attempt.ended_at.or(is_held.then_some(now)) } else { None };
     or_unknown(end.map(|end| seconds(between(attempt.started_at, end).as_secs_f64())))
 }
 

@@ -10,7 +10,7 @@ const MOST_LINES: usize = 20;
 /// Such as `- max_cost = 5` and `+ max_cost = 500`. Empty where this host cannot read the file.
 pub(super) async fn edit_behind_a_guard(ledger: &Ledger, record: &Record) -> Result<Vec<String>> {
     let settings = &record.settings;
-    let file = settings.file.as_deref().filter(|_| record.is_blocked_by(BlockCause::Guard));
+    let file = if record.is_blocked_by(BlockCause::Guard) { settings.file.as_deref() } else { None };
     let Some(now) = file.and_then(jobfile::definition_of) else { return Ok(Vec::new()) };
     let Some(before) = ledger.definition(&record.name, &settings.version).await? else { return Ok(Vec::new()) };
     let lines = lines_only_in(&before, &now, '-').into_iter().chain(lines_only_in(&now, &before, '+'));

@@ -58,7 +58,7 @@ fn settings(dice: &mut fastrand::Rng) -> Settings {
     let has_plan = !standing && dice.u8(..3) > 0;
     let unmeasured = standing && dice.u8(..3) == 0;
     let revert = dice.choice([None, Some(Revert::Worse), Some(Revert::UnlessBetter)]).flatten();
-    let revert = revert.filter(|_| !has_plan && !unmeasured);
+    let revert = if !has_plan && !unmeasured { revert } else { None };
     let webhook = Service::Webhook(Template("u".into()));
     let fallbacks = 0..=dice.u32(..3);
     let seats = fallbacks.clone().map(Seat::Worker).chain(fallbacks.map(Seat::Reviewer));

@@ -207,7 +207,7 @@ impl Witness {
                 assert!(commit.iter().all(|commit| **commit == *tree), "the commit is not the tree that passed");
                 self.landed_commits.extend(commit.clone());
                 self.landed_tasks.extend(change.subject.task().cloned());
-                self.unpushed = commit.clone().filter(|_| record.settings.git.push);
+                self.unpushed = if record.settings.git.push { commit.clone() } else { None };
             }
             Stage::Discarded { saved_as, .. } => {
                 let is_experiment = change.experiment.is_some();

@@ -44,7 +44,9 @@ pub async fn preview_prompt(job: &Job, draft: &Draft, events: &[(u64, Event)]) -
     let (guardian, cancel) = (guardian_for(job)?, Cancel::default());
     let assignment = decide::assignment(draft, now());
     let mut brief = gather(job, draft, &assignment, events, &guardian, &cancel).await.map_err(Error::Refused)?;
-    if let Some(repository) = Repository::around(job.workdir()).filter(|_| brief.briefing.notes.is_some()) {
+    if brief.briefing.notes.is_some()
+        && let Some(repository) = Repository::around(job.workdir())
+    {
         let git = Git::new(repository, &guardian, &cancel, environment(job));
         // Nothing is written, so it needs no folder for state.
         let folder = WorkFolder::new(git, &job.name, Place::Checkout, job.workdir(), "".as_ref());

@@ -87,8 +87,8 @@ pub fn execute(args: &Args) -> Outcome {
 
 fn wakes(job: &Job, args: &Args) -> Vec<Time> {
     let (Some(schedule), zone) = (&job.settings.schedule, job.settings.timezone) else { return Vec::new() };
-    let first = schedule.first_slot(args.from.unwrap_or_else(now), zone);
-    std::iter::successors(Some(first), |slot| Some(schedule.slot_after(*slot, zone))).take(args.next.into()).collect()
+    let first = schedule.first_due(args.from.unwrap_or_else(now), zone);
+    std::iter::successors(Some(first), |due| Some(schedule.due_after(*due, zone))).take(args.next.into()).collect()
 }
 
 /// Each effective setting: its key, its value, and where that came from.

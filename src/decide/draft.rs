@@ -16,7 +16,7 @@ use crate::model::{RulesId, Time};
 /// How the caller treats time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Pace {
-    /// The caller is `tick`, run by an outside timer. It makes one wake, which may come slightly before its slot.
+    /// The caller is `tick`, run by an outside timer. It makes one wake, which may come slightly before it is due.
     pub ticking: bool,
     /// A broken check is tried again without its backoff, and a rest is cut short.
     pub retry_check: bool,
@@ -32,8 +32,8 @@ pub(super) struct Wake {
     pub(super) pace: Pace,
     pub(super) begun: bool,
     pub(super) may_dispatch: bool,
-    /// The slot of the schedule that this wake has taken.
-    pub(super) slot: Option<Time>,
+    /// The time of the schedule that this wake has taken.
+    pub(super) due: Option<Time>,
     pub(super) dispatched: bool,
     pub(super) concluded: bool,
     /// The next step has to wait, so the wake ends.
@@ -181,7 +181,7 @@ impl Draft {
         self.wake.dispatched
     }
 
-    /// A wake has taken its slot, and neither started an agent nor decided against one.
+    /// A wake has taken its due time, and neither started an agent nor decided against one.
     pub fn is_owed_an_attempt(&self) -> bool {
         self.wake.may_dispatch && !self.wake.concluded
     }

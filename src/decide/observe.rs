@@ -268,13 +268,13 @@ impl Draft {
         self.wake.deferred = true;
     }
 
-    /// Gives back the schedule's slot that this wake took, because no agent could work in it. The job then goes on as
-    /// soon as an agent can, and does not wait for its next slot.
-    pub(super) fn restore_schedule_slot(&mut self, role: Role) {
-        if let Some(slot) = self.wake.slot.take()
+    /// Gives back the schedule's time that this wake took, because no agent could work at it. The job then goes on as
+    /// soon as an agent can, and does not wait for the next.
+    pub(super) fn restore_due_time(&mut self, role: Role) {
+        if let Some(due) = self.wake.due.take()
             && role == Role::Work
         {
-            self.record.scheduled = slot;
+            self.record.scheduled = due;
         }
     }
 
@@ -286,7 +286,7 @@ impl Draft {
         wake.gate = None;
         wake.task_passed = None;
         wake.newest_event = newest_event;
-        wake.slot = None;
+        wake.due = None;
         // Between back-to-back attempts one check serves as both, unless something comes between.
         if record.settings.prepares {
             wake.forget_check();
@@ -301,13 +301,16 @@ impl Draft {
         };
         if timing::is_scheduled(record, wake.pace, now) {
             let due = record.scheduled;
-            wake.slot = Some(due);
-            let (slot, missed) = schedule.take(due, now, record.settings.timezone);
-            record.scheduled = slot;
+            wake.due = Some(due);
+            let (next, missed) = schedule.take(due, now, record.settings.timezone);
+            record.scheduled = next;
             if missed > 0 {
                 let more = if missed == MOST_MISSED_COUNTED { " or more" } else { "" };
-                let note =
-                    format!("missed {}{more} since {}; one wake stands for all", count(missed, "slot"), moment(due));
+                let note = format!(
+                    "missed {}{more} since {}; one wake stands for all",
+                    count(missed, "scheduled time"),
+                    moment(due)
+                );
                 self.log(Decision::Note, note, now);
             }
         }

@@ -87,7 +87,7 @@ pub enum Conclusion {
     AwaitApproval,
     /// No agent can take this role at present.
     AwaitAgent(Role),
-    /// Sleep until the slot, the backoff or the settling time that the record holds.
+    /// Sleep until the schedule's time, the backoff or the settling time that the record holds.
     Sleep,
 }
 

@@ -62,7 +62,7 @@ proptest! {
     fn a_schedule_only_moves_forward(text in crontab(), start in 0..4_000_000_000_i64, zone in 0..chrono_tz::TZ_VARIANTS.len()) {
         if let Ok(schedule) = text.parse::<Schedule>() {
             let start = crate::model::Time::from_timestamp(start, 0).unwrap();
-            prop_assert!(schedule.slot_after(start, chrono_tz::TZ_VARIANTS[zone]) > start);
+            prop_assert!(schedule.due_after(start, chrono_tz::TZ_VARIANTS[zone]) > start);
         }
     }
 }

@@ -11,7 +11,9 @@ fn pages() -> Vec<PathBuf> {
     let below = ["docs", "examples"].into_iter().flat_map(|folder| walkdir::WalkDir::new(root.join(folder)));
     let below =
         below.map(|entry| entry.unwrap().into_path()).filter(|path| path.extension().is_some_and(|it| it == "md"));
-    below.chain(["README.md", "CONTRIBUTING.md", "tests/verify/README.md"].map(|name| root.join(name))).collect()
+    below
+        .chain(["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "tests/verify/README.md"].map(|name| root.join(name)))
+        .collect()
 }
 
 /// The text of each element of `page` that begins with a tag for which `is_wanted` holds.

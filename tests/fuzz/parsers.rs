@@ -17,10 +17,10 @@ mod test_counts;
 
 use chrono_tz::Tz;
 use model::Time;
-use model::agent::{Agent, Cli, Runner};
+use model::agents::{Agent, Cli, Runner};
 use model::command::{CommandLine, Ending, Stream};
 use model::secrets::{Secrets, Template};
-use model::task::{Board, Task, TaskState};
+use model::plan::{Board, Task, TaskState};
 use strum::VariantNames;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
@@ -42,7 +42,7 @@ fn now() -> Time {
 
 fn schedule(text: &str) {
     if let Ok(schedule) = text.parse::<model::schedule::Schedule>() {
-        assert!(schedule.slot_after(now(), Tz::Europe__Berlin) > now());
+        assert!(schedule.due_after(now(), Tz::Europe__Berlin) > now());
     }
 }
 
@@ -65,9 +65,9 @@ fn plan(text: &str, extension: &str) {
     let file = std::env::temp_dir().join(format!("loopctl-fuzz-{}.{extension}", std::process::id()));
     std::fs::write(&file, text).unwrap();
     if let Ok(read) = plan::read(&file, &Board::default()) {
-        let done = |task: model::task::PlannedTask| Task {
+        let done = |task: model::plan::PlannedTask| Task {
             id: task.id,
-            title: task.title,
+            title: task.title.into(),
             state: TaskState::Done,
             ..Task::default()
         };

@@ -284,7 +284,7 @@ impl Draft {
             self.trouble_mut(seat).absence =
                 Some(Absence { cause, since: now, until: Some(wait.until), reason: wait.reason.clone() });
             match fallback::choose(&self.record, lane, attempt.role, now) {
-                Some(next) if next != seat => return self.restore_schedule_slot(attempt.role),
+                Some(next) if next != seat => return self.restore_due_time(attempt.role),
                 Some(_) => {}
                 None => {
                     wait =

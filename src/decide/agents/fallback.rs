@@ -126,7 +126,7 @@ impl Draft {
             self.block_unless_done(block, now);
         } else if !record.state().has_ended() {
             let name = name_of(&record.settings, seat);
-            self.restore_schedule_slot(role);
+            self.restore_due_time(role);
             self.clear(PageEvent::Fallback, now);
             self.raise(PageEvent::Fallback, &format!("goes on without {name}: {reason}"), now);
         }
@@ -137,7 +137,7 @@ impl Draft {
         if cause == AbsenceCause::AccountCap {
             self.raise(PageEvent::DailyLimit, &format!("waits until {}: {}", moment(wait.until), wait.reason), now);
         }
-        self.restore_schedule_slot(role);
+        self.restore_due_time(role);
         self.defer(wait);
     }
 

@@ -63,7 +63,7 @@ impl Draft {
             // The account is not at its cap, so this is no reason to turn to a fallback.
             NoRoom::CostUnknown => {
                 let reason = format!("account {account} runs one attempt at a time, until one has reported its cost");
-                self.restore_schedule_slot(seat.role());
+                self.restore_due_time(seat.role());
                 return self.defer(Wait {
                     cause: WaitCause::DailyLimit,
                     since: now,

@@ -16,8 +16,8 @@ use crate::model::{Time, after, between};
 /// Hosts' clocks may differ by this much before a stored time counts as impossible.
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
-pub(in crate::decide) fn first_slot(settings: &Settings, now: Time) -> Time {
-    settings.schedule.as_ref().map_or(now, |schedule| schedule.first_slot(now, settings.timezone))
+pub(in crate::decide) fn first_due(settings: &Settings, now: Time) -> Time {
+    settings.schedule.as_ref().map_or(now, |schedule| schedule.first_due(now, settings.timezone))
 }
 
 impl Draft {
@@ -57,7 +57,7 @@ impl Draft {
         }
         let old = std::mem::replace(&mut record.settings, job.settings.clone());
         if (&old.schedule, old.timezone) != (&job.settings.schedule, job.settings.timezone) {
-            record.scheduled = first_slot(&job.settings, now);
+            record.scheduled = first_due(&job.settings, now);
         }
         if let Phase::Closed(since) = record.round.phase
             && !job.settings.standing
@@ -158,9 +158,9 @@ impl Draft {
         let settings = &record.settings;
         let mut impossible = None;
         if record.scheduled > soon
-            && settings.schedule.as_ref().is_none_or(|it| record.scheduled > it.slot_after(soon, settings.timezone))
+            && settings.schedule.as_ref().is_none_or(|it| record.scheduled > it.due_after(soon, settings.timezone))
         {
-            impossible = Some(std::mem::replace(&mut record.scheduled, first_slot(settings, now)));
+            impossible = Some(std::mem::replace(&mut record.scheduled, first_due(settings, now)));
         }
         if let Some(wait) = record.next.wait().filter(|wait| wait.since > soon).cloned() {
             impossible = Some(wait.until);

@@ -132,7 +132,7 @@ impl Draft {
                 format!("waiting for the next wake: {}", wait.reason)
             }
             (_, Some(wait)) => format!("waiting {}: {}", until(wait.until), wait.reason),
-            (Some(at), None) if at > now => format!("waiting {}: the schedule's next slot", until(at)),
+            (Some(at), None) if at > now => format!("waiting {}: the schedule's next time", until(at)),
             (Some(_), None) => "ready for the next wake".into(),
             (None, None) => "waiting for an event".into(),
         };

@@ -2,7 +2,7 @@
 //! lease or an attempt.
 
 use crate::decide::change::Event;
-use crate::decide::job::adopt::first_slot;
+use crate::decide::job::adopt::first_due;
 use crate::decide::{Draft, fallback, limits};
 use crate::model::change::{Change, Edit, Stage, Subject};
 use crate::model::judge::Baseline;
@@ -79,7 +79,7 @@ impl Draft {
                 self.open_round();
                 self.record.round.evidence.guard_trips = guard_trips;
                 self.in_each_lane(|draft, lane| draft.carry_change_over(lane, now));
-                self.record.scheduled = first_slot(&self.record.settings, now);
+                self.record.scheduled = first_due(&self.record.settings, now);
                 let reason = format!("round {} opened {by}", self.record.round.number);
                 self.change_status(Status::default(), Decision::Reopened, reason, now);
                 if let Some(block) = unseen {

@@ -32,7 +32,7 @@ impl Draft {
     /// The pause doubles from a second to a minute with each of the `asks` so far, and ends by `deadline`.
     pub(in crate::decide) fn ask_again_later(&mut self, asks: u32, deadline: Time, reason: String, now: Time) {
         let pause = Duration::from_secs(1 << asks.saturating_sub(1).min(6)).min(LONGEST_PAUSE);
-        self.restore_schedule_slot(Role::Work);
+        self.restore_due_time(Role::Work);
         self.defer_step(
             Wait {
                 cause: WaitCause::Pending,

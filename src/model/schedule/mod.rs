@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::crontab::Crontab;
 use crate::model::{LONGEST, Time, after, between};
 
-/// Past this many, missed cron slots are no longer counted one by one.
+/// Past this many, missed cron times are no longer counted one by one.
 pub const MOST_MISSED_COUNTED: u64 = 100_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,35 +32,35 @@ enum Kind {
 }
 
 impl Schedule {
-    /// A cron job first wakes at its next slot, an interval at once.
-    pub fn first_slot(&self, now: Time, zone: Tz) -> Time {
+    /// A cron job first wakes at its next time, an interval at once.
+    pub fn first_due(&self, now: Time, zone: Tz) -> Time {
         match self.kind {
             Kind::Every(_) => now,
-            Kind::Cron(_) => self.slot_after(now, zone),
+            Kind::Cron(_) => self.due_after(now, zone),
         }
     }
 
-    pub fn slot_after(&self, slot: Time, zone: Tz) -> Time {
+    pub fn due_after(&self, due: Time, zone: Tz) -> Time {
         match &self.kind {
-            Kind::Every(interval) => after(slot, *interval),
-            Kind::Cron(crontab) => crontab.next_after(slot, zone).unwrap_or(after(slot, LONGEST)),
+            Kind::Every(interval) => after(due, *interval),
+            Kind::Cron(crontab) => crontab.next_after(due, zone).unwrap_or(after(due, LONGEST)),
         }
     }
 
-    /// Takes the due `slot` at `now`. Gives the slot to come, and how many others were folded into this wake.
-    pub fn take(&self, slot: Time, now: Time, zone: Tz) -> (Time, u64) {
+    /// Takes the time that is `due` at `now`. Gives the one to come, and how many others were folded into this wake.
+    pub fn take(&self, due: Time, now: Time, zone: Tz) -> (Time, u64) {
         let now = after(now, self.tolerance());
         if let Kind::Every(interval) = self.kind {
-            // Counted from the slot and not from now, so that intervals do not drift.
-            let missed = (between(slot, now).as_millis() / interval.as_millis()) as u64;
-            return (slot + Duration::from_millis(interval.as_millis() as u64 * (missed + 1)), missed);
+            // Counted from when it was due and not from now, so that intervals do not drift.
+            let missed = (between(due, now).as_millis() / interval.as_millis()) as u64;
+            return (due + Duration::from_millis(interval.as_millis() as u64 * (missed + 1)), missed);
         }
-        let later_slots = std::iter::successors(Some(slot), |slot| Some(self.slot_after(*slot, zone))).skip(1);
-        let missed = later_slots.take(MOST_MISSED_COUNTED as usize).take_while(|slot| *slot <= now).count();
-        (self.slot_after(now.max(slot), zone), missed as u64)
+        let later = std::iter::successors(Some(due), |due| Some(self.due_after(*due, zone))).skip(1);
+        let missed = later.take(MOST_MISSED_COUNTED as usize).take_while(|due| *due <= now).count();
+        (self.due_after(now.max(due), zone), missed as u64)
     }
 
-    /// How early a tick may come and still take its slot: timers on the same period jitter around it.
+    /// How early a tick may come and still count as due: timers on the same period jitter around it.
     pub fn tolerance(&self) -> Duration {
         match self.kind {
             Kind::Every(interval) => (interval / 10).min(Duration::from_secs(30)),
@@ -152,7 +152,7 @@ mod tests {
     }
 
     #[test]
-    fn an_early_tick_takes_its_slot_once() {
+    fn an_early_tick_takes_its_time_once() {
         let schedule: Schedule = "*/5 * * * *".parse().unwrap();
         let taken = schedule.take(at("2030-01-01T00:05:00Z"), at("2030-01-01T00:04:59Z"), Tz::UTC);
         assert_eq!(taken, (at("2030-01-01T00:10:00Z"), 0));
@@ -161,7 +161,7 @@ mod tests {
     #[test]
     fn a_wildcard_runs_in_both_passes_of_a_fold() {
         let schedule: Schedule = "*/30 * * * *".parse().unwrap();
-        let next = |time| schedule.slot_after(at(time), Tz::Europe__Berlin);
+        let next = |time| schedule.due_after(at(time), Tz::Europe__Berlin);
         assert_eq!(next("2026-10-25T00:15:00Z"), at("2026-10-25T00:30:00Z"));
         assert_eq!(next("2026-10-25T00:30:00Z"), at("2026-10-25T01:00:00Z"));
         assert_eq!(next("2026-10-25T01:30:00Z"), at("2026-10-25T02:00:00Z"));

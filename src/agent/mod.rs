@@ -37,8 +37,7 @@ pub struct Request<'a> {
     /// Holds the prompt when [`Invocation::needs_prompt_file`] is set.
     pub prompt_file: &'a Path,
     pub budget_left_usd: Option<f64>,
-    /// Set for a reviewer.
-    pub read_only: bool,
+    pub permit: Permit,
     /// Set when loopctl's own sandbox is around the agent.
     pub is_sandboxed: bool,
 }
@@ -65,4 +64,12 @@ pub fn invocation(request: &Request) -> Invocation {
         Some(Billing::Api) | None => Vec::new(),
     };
     Invocation { argv: [agent.wrap.clone(), bare.argv].concat(), withheld, ..bare }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Permit {
+    Write,
+    /// A reviewer in a checkout that is thrown away runs commands, and is given no tools to edit where its CLI allows that.
+    Try,
+    Read,
 }

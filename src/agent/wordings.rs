@@ -28,6 +28,7 @@ pub const WORDINGS: &[(Outcome, &[&str])] = &[
         Limited,
         &[
             "usage~limit",
+            r"\blimit~reached\W{1,6}resets?\b",
             r"(hit|reached)~your~([a-z0-9'’.-]+~){0,3}(limit|cap|budget)\b",
             r"(hour|hourly|daily|weekly|monthly|session)~(rate~)?(limit|quota)",
             r"spend(ing)?~(limit|cap)\b",
@@ -73,6 +74,8 @@ pub const WORDINGS: &[(Outcome, &[&str])] = &[
             "credit~balance",
             "insufficient~(quota|credits?|balance|funds)",
             "out~of~credits",
+            "no~credits?~(remaining|left)",
+            "add~credits~to~continue",
             "requires?~(paid|more)~credits",
             "(include~usage~credits|usage~credits~required)",
             "payment~required",

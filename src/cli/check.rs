@@ -13,7 +13,7 @@ use crate::workspace::StateFolder;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The job file [default: loop.toml]
+    /// The job file, or the name of a job [default: loop.toml, or else this folder's job]
     file: Option<PathBuf>,
     /// Measure the job's branch in a fresh checkout, with its done tasks and its hidden check
     #[arg(long)]
@@ -24,7 +24,16 @@ pub struct Args {
 }
 
 pub async fn execute(args: Args, global: &Global) -> Outcome {
-    let defined = context::source(args.file.as_deref()).load()?;
+    let mut source = context::source(args.file.as_deref());
+    // A one-liner has no file.
+    if source.path().is_some_and(|file| !file.exists())
+        && global.has_ledger()
+        && let Ok(stored) =
+            global.find_or_here(&args.file.as_ref().map(|name| name.to_string_lossy().into_owned())).await
+    {
+        source = global.source_of(&stored.record).await?;
+    }
+    let defined = source.load()?;
     let job = context::in_place(&defined)?;
     let unknown = || Draft::register(&job, String::new(), "", now());
     let mut draft = match job.tasks {

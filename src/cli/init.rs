@@ -57,7 +57,8 @@ pub fn execute(args: Args) -> Outcome {
     if starter.spec.is_none() {
         starter.prompt = answer(args.prompt, "What should the agent do?", starter.prompt)?;
     }
-    starter.until = answer(args.until, "Which command exits 0 when the work is good?", starter.until)?;
+    starter.until =
+        answer(args.until, "Which command exits 0 when the work is good?", starter.suggest_a_check(&folder))?;
     starter.cli = answer(args.cli, "Which agent CLI?", starter.cli)?;
     (starter.model, starter.name) = (args.model, args.name);
     (starter.max_iterations, starter.max_cost) = (args.max_iterations, args.max_cost);

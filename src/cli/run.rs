@@ -20,7 +20,7 @@ use crate::model::plan::Board;
 use crate::model::record::{Record, State};
 use crate::model::text::{count, shell_word, span};
 use crate::summary::Summary;
-use crate::workspace::{editable, rules};
+use crate::workspace::rules;
 
 const LEDGER_PATIENCE: Duration = Duration::from_secs(30 * 60);
 const PAGE_PATIENCE: Duration = Duration::from_secs(60);
@@ -125,7 +125,7 @@ async fn source_of(given: Option<&Path>, is_sandboxed: bool, global: &Global) ->
 }
 
 fn warn_of_mistakes(job: &Job) {
-    let warnings = rules::idle_patterns(job).into_iter().chain(editable::warning(job));
+    let warnings = rules::idle_patterns(job).into_iter();
     warnings.for_each(|warning| tracing::warn!(job = job.name, "{warning}"));
 }
 

@@ -139,6 +139,9 @@ pub fn print_ending(job: &Summary) {
     let took =
         job.record.round.began_at().filter(|_| job.state.has_ended()).map(|began| span(between(began, job.changed_at)));
     facts.maybe("took", took);
+    for fact in job.evidence.iter().flat_map(evidence::to_read_first) {
+        facts.add(&fact.label.to_lowercase(), fact.value);
+    }
     facts.maybe(
         "then",
         job.record

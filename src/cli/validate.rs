@@ -12,8 +12,10 @@ use crate::jobfile::{self, Flags, Source};
 use crate::model::Time;
 use crate::model::agents::{Agent, Runner, Seat};
 use crate::model::job::{Job, Settings};
+use crate::model::plan::{PlannedTask, TaskState};
+use crate::model::secrets::redact;
 use crate::model::standing::Trigger;
-use crate::model::text::{moment, span};
+use crate::model::text::{self, moment, span};
 use crate::sandbox::Overview;
 use crate::workspace::StateFolder;
 
@@ -123,17 +125,25 @@ fn checks_on_done(job: &Job) -> Vec<(&'static str, String)> {
     let Settings { counted, confirm, .. } = &job.settings;
     let has_a_command = job.stop.iter().any(|part| part.count_key().is_some());
     let hidden = job.hidden_check.as_ref();
+    let accepted: Vec<_> = job.settings.accepted_doubts.iter().map(ToString::to_string).collect();
     let listed = [
         ("stop.count_tests", has_a_command.then(|| counted.stop.iter().any(Option::is_some).to_string())),
         ("tasks.count_tests", job.tasks.as_ref().map(|_| counted.verify.is_some().to_string())),
         ("confirm.times", (confirm.times > 0).then(|| confirm.times.to_string())),
-        ("confirm.clean", (confirm.times > 0).then(|| confirm.clean.to_string())),
+        ("confirm.clean", (confirm.times > 0 || confirm.clean).then(|| confirm.clean.to_string())),
+        ("confirm.accept", (!accepted.is_empty()).then(|| accepted.join(", "))),
         ("confirm.command", hidden.map(|hidden| hidden.condition.goal())),
         ("confirm.files", hidden.and_then(|hidden| Some(hidden.files.as_ref()?.display().to_string()))),
         ("git.pull_request", job.settings.git.pull_request.then(|| true.to_string())),
         ("confirm.max_failures", confirm.max_failures.map(|most| most.to_string())),
     ];
     listed.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+}
+
+const TASKS_SHOWN: usize = 20;
+
+fn plan_of(job: &Job) -> Option<Vec<PlannedTask>> {
+    Some(context::plan_of(job, &Default::default()).ok()??.tasks)
 }
 
 fn as_json(job: &Job, wakes: &[Time]) -> Value {
@@ -153,6 +163,7 @@ fn as_json(job: &Job, wakes: &[Time]) -> Value {
         "limits": listed,
         "settings": effective.collect::<serde_json::Map<_, _>>(),
         "sandbox": sandbox_of(job),
+    "plan": plan_of(job).map(|tasks| Vec::from_iter(tasks.iter().map(|task| json!({ "id": task.id, "title": redact(&task.title), "state": task.claimed, "depends_on": task.depends_on })))),
         "warnings": warnings(job),
         "next_wakes": wakes,
     })
@@ -163,6 +174,29 @@ fn print(job: &Job, wakes: &[Time]) {
     let mut facts = Facts::default();
     facts.add("workdir", job.workdir().display());
     facts.add("stop", job.goal());
+    if let Some(tasks) = plan_of(job) {
+        let open: Vec<_> = tasks.iter().filter(|task| task.claimed != TaskState::Done).collect();
+        facts.add("plan", format!("{}, {} of them open", text::count(tasks.len(), "task"), open.len()));
+        for task in open.iter().take(TASKS_SHOWN) {
+            let after = if task.depends_on.is_empty() {
+                String::new()
+            } else {
+                format!(" (after {})", text::some_of(&task.depends_on, 5))
+            };
+            facts.add(
+                "",
+                format!(
+                    "{}: {}{after}",
+                    task.id,
+                    text::excerpt(task.title.trim_start_matches(&format!("{}: ", task.id)), 100)
+                ),
+            );
+        }
+        facts.maybe(
+            "",
+            (open.len() > TASKS_SHOWN).then(|| format!("and {} more, which --json lists", open.len() - TASKS_SHOWN)),
+        );
+    }
     for (key, value, origin) in effective_settings(job) {
         facts.add(&key, format!("{value}  ({origin})"));
     }
@@ -219,7 +253,7 @@ fn warnings(job: &Job) -> Vec<String> {
     let of_files = crate::workspace::rules::idle_patterns(job).into_iter().chain(no_plan);
     let not_there = job.worktree.copy.iter().filter(|name| !job.settings.workdir.join(name).exists());
     let of_worktree = not_there.map(|name| format!("`copy` names {}, which does not exist", name.display()));
-    let of_files = of_files.chain(of_worktree).chain(crate::workspace::editable::warning(job));
+    let of_files = of_files.chain(of_worktree);
     of_files.chain(of_sandbox).chain(engine::billing_warnings(job)).collect()
 }
 

@@ -14,6 +14,7 @@
 mod agents;
 mod budget;
 mod change;
+pub mod doubts;
 mod draft;
 mod job;
 mod judge;

@@ -6,18 +6,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::change::Event;
+use super::confirm::Confirmation;
 use super::pull_request::PullRequestNews;
-use super::{Batch, Breach, Checked, Draft, Finish, StepFailure, Verified, experiment, timing};
+use super::{Batch, Breach, Checked, Draft, Finish, StepFailure, Verified, counts, experiment, timing};
 use crate::model::agents::{Absence, AbsenceCause, Role, Seat};
 use crate::model::budget::{AccountHold, AccountLoad};
 use crate::model::change::{BranchCommit, Edit, FolderState, Purpose, Push, Saved, Stage, Subject, TreeMark};
 use crate::model::job::Job;
-use crate::model::judge::{Baseline, Check, Gauge, Measurement, Passed, Verdict};
+use crate::model::judge::{Baseline, Check, FailedTests, Gauge, Measurement, Verdict};
 use crate::model::merge_queue::PlannedMerge;
 use crate::model::plan::{Plan, Task, TaskState, Verification};
 use crate::model::pull_request::{Destination, PullRequestState};
 use crate::model::record::LaneId::{self, Own};
-use crate::model::record::{BlockCause, Decision, LastCheck, Phase};
+use crate::model::record::{BlockCause, Decision, LastCheck, Phase, Setup};
 use crate::model::rules::{Child, Rules};
 use crate::model::schedule::{MOST_MISSED_COUNTED, Next, Wait};
 use crate::model::text::{Prose, count, moment};
@@ -80,11 +81,8 @@ pub enum Observation {
     Counted(Vec<Gauge>),
     Opened(Box<Opening>),
     Finished(Box<Finish>),
-    /// The worktree is as it was before a review.
-    ReviewUndone,
     Verified(Box<Verified>),
-    /// All that had to pass in a fresh checkout has.
-    Confirmed(Vec<Passed>),
+    Confirmed(Confirmation),
     HiddenCheckFailed(Verification),
     /// It gave no verdict. This only keeps its output for the operator.
     HiddenCheckBroke(Verification),
@@ -164,7 +162,10 @@ impl Draft {
                     self.wake.forget_check();
                 }
             }
-            Observation::SlotReset => _ = self.advance(lane, Event::SlotReset, now),
+            Observation::SlotReset => {
+                self.note_others_work(lane);
+                self.advance(lane, Event::SlotReset, now);
+            }
             Observation::MergePlanned(merge) => self.record_merge_plan(lane, merge, now),
             Observation::Merged { folder, is_exact } => self.record_merge(lane, folder, *is_exact, now),
             Observation::Destination(destination) => {
@@ -184,7 +185,7 @@ impl Draft {
             Observation::WorktreeReady { is_new } => {
                 self.wake.whole.insert(lane);
                 if *is_new {
-                    self.record.lanes[lane].is_set_up = false;
+                    self.record.lanes[lane].setup = Setup::Owed;
                 }
             }
             Observation::WorktreeLost => {
@@ -193,7 +194,7 @@ impl Draft {
                 self.record.next.owe_step(now);
                 self.note_restart(lane, "something keeps deleting the job's worktree".into(), now);
             }
-            Observation::SetUp => self.record.lanes[lane].is_set_up = true,
+            Observation::SetUp => self.record.lanes[lane].setup = Setup::Done,
             Observation::Preparing => self.begin_own_work(now),
             Observation::Prepared => {
                 self.end_own_work(now);
@@ -213,9 +214,8 @@ impl Draft {
             Observation::Counted(gauges) => _ = self.note_stop_counts(gauges, true),
             Observation::Opened(opening) => self.take_opening(lane, opening, now),
             Observation::Finished(finish) => self.finish_attempt(lane, finish, now),
-            Observation::ReviewUndone => _ = self.advance(lane, Event::Edited(Edit::Review { undo: None }), now),
             Observation::Verified(verified) => self.take_verification(lane, verified, now),
-            Observation::Confirmed(passed) => self.take_confirmation(lane, passed, now),
+            Observation::Confirmed(confirmation) => self.take_confirmation(lane, confirmation, now),
             Observation::HiddenCheckFailed(failure) => self.take_hidden_failure(lane, failure, now),
             Observation::HiddenCheckBroke(failure) => self.record.round.evidence.hidden_failure = Some(failure.clone()),
             Observation::TreeChanged(paths) => self.take_tree_change(lane, paths, now),
@@ -334,13 +334,24 @@ impl Draft {
             return;
         }
         let key = self.record.settings.counted.verify.clone();
+        // What has broken a finished task may have switched its tests off.
+        let regressed = subject.task().and_then(|id| self.board.get(id)).filter(|task| task.has_regressed());
+        let landed = regressed.map(|task| counts::as_it_landed(task, counts::has_kept_every_test(&self.record)));
+        let failed_before = FailedTests::of(verify);
+        if self.record.settings.plan.is_some_and(|plan| plan.allows_known_failures)
+            && let Some(failed) = &failed_before
+        {
+            // `verify` allows these, also when it is run again on the finished plan.
+            self.record.lifetime.failed_before.get_or_insert_default().add(failed);
+        }
         let change = self.open_change(lane, subject.clone(), base.clone(), now);
+        change.failed_before = failed_before;
         if change.in_slot.is_some() {
             change.base = base.clone();
         }
         change.purpose = *purpose;
         change.passed_before = if passes { base.fingerprint().map(TreeMark::of) } else { None };
-        change.baselines.extend(key.zip(verify.as_ref().map(|verify| Baseline::of(verify.tests))));
+        change.baselines.extend(key.zip(landed.or(verify.as_ref().map(|verify| Baseline::of(verify.tests)))));
         // A plan is there to be reviewed before anyone has worked on it.
         if *subject == Subject::Plan {
             self.advance(lane, Event::Edited(Edit::Other), now);
@@ -384,7 +395,7 @@ impl Draft {
             return;
         }
         let lasting_doubt = self.note_stop_counts(&measurement.gauges, takes_new_baselines);
-        self.note_passes(checked, experiment::passes(&self.record, measurement));
+        self.note_passes(checked, experiment::passes(&self.record, measurement), now);
         self.note_evidence(measurement, checked);
         if is_experiment {
             return self.take_experiment(measurement, checked, now);

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use super::{Draft, Step};
 use crate::model::change::{FolderState, Setback, Subject, TreeMark};
+use crate::model::judge::{Doubt, DoubtKind, Settler, Standing};
 use crate::model::pull_request::{Checks, PullRequest, PullRequestState, Settlement};
 use crate::model::record::LaneId::Own;
 use crate::model::record::{BlockCause, Decision, Record};
-use crate::model::text::{count, one_line, span};
+use crate::model::text::{count, one_line, some_of, span};
 use crate::model::{CommitId, Time, after, between};
 
 /// After this long without a single check, the repository is taken to have none.
@@ -36,7 +37,13 @@ pub enum PullRequestNews {
     Running(u32),
     Passed(u32),
     /// Holds the findings for the agent, and the work folder as it stands.
-    Failed(String, Box<FolderState>),
+    Failed {
+        findings: String,
+        names: Vec<String>,
+        folder: Box<FolderState>,
+    },
+    /// These had failed, and are now missing or skipped.
+    Gone(Vec<String>, Box<FolderState>),
 }
 
 /// The commit that the pull request should have. `None` until one has been pushed.
@@ -87,7 +94,11 @@ impl Draft {
                     format!("{url} was merged without the job's latest commits; going on opens another for them");
                 self.block(BlockCause::PullRequest.because(reason), now);
             }
-            PullRequestNews::Failed(findings, folder) => self.take_failed_checks(findings, folder, now),
+            PullRequestNews::Failed { findings, names, folder } => {
+                self.record.round.failed_checks.extend(names.iter().cloned());
+                self.take_failed_checks(findings, folder, now);
+            }
+            PullRequestNews::Gone(names, folder) => self.take_gone_checks(names, folder, now),
             PullRequestNews::NoChecks | PullRequestNews::Running(_) | PullRequestNews::Passed(_) => {
                 self.await_checks(news, now)
             }
@@ -156,6 +167,30 @@ impl Draft {
         self.set_checks(Checks::Settled { result });
         self.clear_pending_check();
         self.log(Decision::Task, format!("the pull request needs no more waiting: {result}"), now);
+    }
+
+    /// Until the checks have settled, those may still appear. The agent is told once, and then a person is asked.
+    fn take_gone_checks(&mut self, names: &[String], folder: &FolderState, now: Time) {
+        if checks_of_the_pushed_commit(&self.record).and_then(Checks::settlement).is_none() {
+            return;
+        }
+        let detail = format!("the pull request's check {} had failed, and is now gone or skipped", some_of(names, 5));
+        let doubt = Doubt::new(DoubtKind::CiChanged, Vec::new(), detail.as_str());
+        let (is_accepted, doubts) =
+            (self.record.settings.accepted_doubts.contains(&doubt.kind), &mut self.record.round.evidence.doubts);
+        match doubts.iter().rfind(|it| it.kind == doubt.kind) {
+            // Whoever accepted the edit to its workflow has seen that.
+            Some(earlier) if !earlier.is_open() => {}
+            Some(_) => {
+                self.set_checks(Checks::NotAwaited);
+                self.block(BlockCause::Doubt.because(detail), now);
+            }
+            None if is_accepted => doubts.push(Doubt { standing: Standing::Settled(Settler::JobFile), ..doubt }),
+            None => {
+                doubts.push(Doubt { standing: Standing::Told, ..doubt });
+                self.take_failed_checks(&format!("{detail}. Put it back, and mend what made it fail."), folder, now);
+            }
+        }
     }
 
     fn take_failed_checks(&mut self, findings: &str, folder: &FolderState, now: Time) {

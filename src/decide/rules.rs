@@ -65,7 +65,8 @@ pub fn forbids(record: &Record, child: Child, edit: &FileEdit, in_git: InGit) ->
     let is_known_output = record.guard.is_output_of(child, &edit.path);
     let is_code = |kind| LOADED_BY_RUNNERS.split(' ').any(|loaded| kind == loaded);
     match child {
-        Child::Agent => true,
+        // An agent runs the tests too.
+        Child::Agent => in_git != InGit::Ignored || !record.guard.is_output_of(Child::Check, &edit.path),
         Child::Check if in_git == InGit::Tracked => true,
         _ if is_known_output && (child != Child::Unknown || in_git != InGit::Tracked) => false,
         Child::Check | Child::Unknown if edit.kind == EditKind::Added || in_git == InGit::Ignored => {

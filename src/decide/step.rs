@@ -1,14 +1,15 @@
 //! The one function that says what a wake does next.
 
+use super::doubts::settle;
 use super::{Draft, Pace, counts, fallback, limits, pull_request, slots, timing};
 use crate::decide::plan;
 use crate::model::agents::{Role, Seat};
-use crate::model::change::{BranchCommit, Change, Edit, Saved, Stage, Subject};
+use crate::model::change::{BranchCommit, Change, Saved, Stage, Subject};
 use crate::model::judge::{Proof, Verdict};
 use crate::model::merge_queue::PlannedMerge;
 use crate::model::record::LaneId::{self, Own};
-use crate::model::record::{Block, BlockCause, State};
-use crate::model::{CommitId, TaskId, Time, text};
+use crate::model::record::{Block, BlockCause, Setup, State};
+use crate::model::{TaskId, Time, text};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -33,11 +34,9 @@ pub enum Step {
     /// Find out how a task or the plan stands before any work on it.
     OpenChange(Subject),
     Dispatch(Assignment),
-    /// Return the worktree to this snapshot, since a reviewer may have changed it.
-    UndoReview(CommitId),
     /// Verify the open change to a task or to the plan.
     Verify,
-    /// Make the open change's check once more, and the hidden check, in a fresh checkout.
+    /// Look for doubts in the open change, and make what checks it needs in a fresh checkout.
     Confirm,
     Review(Seat),
     Land,
@@ -113,15 +112,7 @@ impl Step {
     /// decided again on the record as it then stands. Starting an agent is not listed, since committing its attempt
     /// does the same.
     pub fn is_irreversible(&self) -> bool {
-        matches!(
-            self,
-            Self::UndoReview(_)
-                | Self::Land
-                | Self::Push(_)
-                | Self::TakeOut(_)
-                | Self::Merge(_)
-                | Self::DescribePullRequest
-        )
+        matches!(self, Self::Land | Self::Push(_) | Self::TakeOut(_) | Self::Merge(_) | Self::DescribePullRequest)
     }
 }
 
@@ -168,7 +159,7 @@ fn before_check(draft: &Draft, now: Time) -> Step {
     match owed_step(draft, now) {
         _ if settings.git.worktree && !wake.whole.contains(&Own) => Step::EnsureWorktree,
         _ if settings.git.pull_request && record.round.pull_request.destination().is_none() => Step::FindDestination,
-        _ if settings.sets_up && !record.lanes[Own].is_set_up => Step::SetUp,
+        _ if settings.sets_up && record.lanes[Own].setup == Setup::Owed => Step::SetUp,
         None if settings.prepares && wake.may_dispatch && !wake.prepared => Step::Prepare,
         _ if settings.plan.is_some() && wake.plan.is_none() => Step::ReadPlan,
         Some(step) => step,
@@ -188,7 +179,6 @@ fn owed_step(draft: &Draft, now: Time) -> Option<Step> {
 pub(super) fn step_for(change: &Change, draft: &Draft, now: Time) -> Option<Step> {
     match &change.stage {
         Stage::Claimed | Stage::Opening | Stage::Working | Stage::Landed { .. } | Stage::Discarded { .. } => None,
-        Stage::Verifying { after: Edit::Review { undo: Some(snapshot) } } => Some(Step::UndoReview(snapshot.clone())),
         Stage::Verifying { .. } if change.subject == Subject::Job => None,
         Stage::Verifying { .. } => Some(Step::Verify),
         Stage::Confirming { .. } => Some(Step::Confirm),
@@ -222,6 +212,9 @@ fn after_check(draft: &Draft, now: Time) -> Step {
         && check.is_met()
         && !record.has_changes()
     {
+        if let Some(block) = settle::before_done(record) {
+            return blocked(block);
+        }
         if settings.git.pull_request && record.round.pull_request.destination().is_none() {
             return Step::FindDestination;
         }

@@ -91,6 +91,7 @@ impl Engine {
         let top = scratch.path().join(format!("fresh-{:x}", fastrand::u64(..)));
         let judge = Judge::aside(job, draft, guardian, cancel);
         let mut fresh = FreshCheckout::new(judge, git.clone(), top);
+        fresh.lender = self.state.worktree_of(record, Own);
         let merge = judge.guarded(false, merge_and_check(&mut fresh, record, [&head, &tip], into)).await;
         fresh.remove().await?;
         let merge = merge??;

@@ -13,6 +13,7 @@ mod agents;
 mod branch;
 mod change;
 mod commands;
+mod doubts;
 mod driver;
 mod host;
 mod judge;

@@ -110,11 +110,13 @@ pub async fn ask_for_checks(context: &Context<'_>) -> StepResult {
             "someone has pushed over {url}, which no longer has {commit:.12}; put that back"
         )));
     }
-    let news = match gh.checks(to, commit).await? {
-        CheckResults::Failed(findings) => {
-            let folder = context.read_folder(Depth::Routine).await?.state();
-            News::Failed(findings, Box::new(folder))
-        }
+    let folder = async || Ok::<_, Failure>(Box::new(context.read_folder(Depth::Routine).await?.state()));
+    let had_failed = &context.record.round.failed_checks;
+    let results = gh.checks(to, commit).await?;
+    let ran = if let CheckResults::Passed(_, names) = &results { &names[..] } else { &[] };
+    let gone: Vec<_> = had_failed.iter().filter(|name| !ran.contains(name)).cloned().collect();
+    let news = match results {
+        CheckResults::Failed(findings, names) => News::Failed { findings, names, folder: folder().await? },
         CheckResults::Running(checks) => News::Running(checks),
         // GitHub starts no workflow for a pull request with conflicts, so a lack of failed checks would prove nothing.
         _ if pull.mergeable == Some(false) && pull.head.sha == **commit => {
@@ -124,7 +126,9 @@ pub async fn ask_for_checks(context: &Context<'_>) -> StepResult {
             )));
         }
         CheckResults::None => News::NoChecks,
-        CheckResults::Passed(checks) => News::Passed(checks),
+        CheckResults::Passed(checks, _) => News::Passed(checks),
     };
-    Ok(vec![Observation::PullRequest(news)])
+    let is_green = matches!(news, News::NoChecks | News::Passed(_));
+    let gone = if is_green && !gone.is_empty() { Some(News::Gone(gone, folder().await?)) } else { None };
+    Ok([news].into_iter().chain(gone).map(Observation::PullRequest).collect())
 }

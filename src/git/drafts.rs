@@ -19,6 +19,32 @@ pub struct Squash {
     pub(super) merged: Vec<CommitId>,
     /// The drafts' messages, oldest first.
     pub messages: Vec<String>,
+    /// Theirs, as `Name <address>`, with no repeats.
+    authors: Vec<String>,
+}
+
+impl Squash {
+    pub fn merges_others_work(&self) -> bool {
+        !self.merged.is_empty()
+    }
+
+    /// Those of the drafts, such as a sign-off that a hook asks for, and a line for each further author.
+    pub fn trailers(&self) -> Vec<String> {
+        let is_a_trailer =
+            |line: &&str| line.split_once(": ").is_some_and(|(key, _)| key.contains('-') && !key.contains(' '));
+        let closing = self.messages.iter().filter_map(|message| Some(message.rsplit_once("\n\n")?.1));
+        let own = closing.flat_map(str::lines).filter(is_a_trailer).map(str::to_owned);
+        let authors = self
+            .authors
+            .iter()
+            .take_while(|_| self.authors.len() > 1)
+            .map(|author| format!("Co-authored-by: {author}"));
+        let mut seen = HashSet::new();
+        // Gerrit refuses a second one of these.
+        own.chain(authors)
+            .filter(|line| seen.insert(if line.starts_with("Change-Id") { String::new() } else { line.clone() }))
+            .collect()
+    }
 }
 
 impl WorkFolder<'_> {
@@ -30,7 +56,9 @@ impl WorkFolder<'_> {
             call.args(["--not", &drafts.floor]).args(not.iter().copied()).args(["--"]).text().await
         };
         let not_in = async |refs: &[&str]| Ok::<_, super::GitError>(ids(&above_the_floor(&["rev-list"], refs).await?));
-        let log = above_the_floor(&["log", "--topo-order", "--reverse", "-z", "--format=%ct %H %P%n%B"], &[]).await?;
+        let log =
+            above_the_floor(&["log", "--topo-order", "--reverse", "-z", "--format=%ct %H %P%x09%an <%ae>%n%B"], &[])
+                .await?;
         let commits: Vec<_> = log.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
 
         // What no other branch has is a draft. So is a commit on a side branch, if it was made here, or made meanwhile
@@ -52,13 +80,16 @@ impl WorkFolder<'_> {
             (unpushed, not_the_users) = (not_in(&["--remotes"]).await?, not_in(&["main-worktree/HEAD"]).await?);
         }
         let (mut messages, mut others, mut merged) = (Vec::new(), HashSet::new(), tips.clone());
+        let mut authors = Vec::new();
         for (header, message) in commits {
+            let (header, author) = header.split_once('\t').unwrap_or((header, ""));
             let [time, id, ref parents @ ..] = header.split_whitespace().collect::<Vec<_>>()[..] else { continue };
             let is_new = time.parse().is_ok_and(|time: i64| time > since.timestamp()) && not_the_users.contains(id);
             let is_on_a_draft = parents.iter().any(|parent| own.contains(*parent));
             if own.contains(id) || (unpushed.contains(id) && (made_here.contains(id) || is_new || is_on_a_draft)) {
                 own.insert(id.to_owned());
                 messages.push(message.trim().to_owned());
+                authors.extend(Some(author.to_owned()).filter(|author| !authors.contains(author)));
                 merged.extend(parents);
             } else {
                 others.insert(id);
@@ -70,7 +101,7 @@ impl WorkFolder<'_> {
             let independent = self.git.call(&["merge-base", "--independent"]).args(merged.iter().map(|id| &**id));
             merged = independent.text().await?.lines().map(CommitId::from).collect();
         }
-        Ok(Squash { floor: drafts.floor.clone(), merged, messages })
+        Ok(Squash { floor: drafts.floor.clone(), merged, messages, authors })
     }
 
     /// Names the floor and the tip of the drafts, while they are off the branch.

@@ -91,6 +91,12 @@ impl Git<'_> {
         Ok(self.call(&["rev-parse", "--quiet", "--verify", &name]).answer().await?.is_some())
     }
 
+    /// Whether `old` has the file at `path`, and `new` has it otherwise.
+    pub async fn has_edited(&self, path: &std::path::Path, old: &str, new: &str) -> Result<bool> {
+        let call = self.call(&["diff-tree", "-r", "--name-only", "--diff-filter=MDT", old, new]);
+        Ok(!call.paths([&path.to_owned()]).bytes().await?.is_empty())
+    }
+
     pub async fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool> {
         if commit == of {
             return Ok(true);

@@ -58,6 +58,20 @@ impl WorkFolder<'_> {
             let what = format!("{branch} no longer has the commit {base:.12}, which holds earlier work");
             return Ok(Some(untidy(what, "put it back, and make your own commits on top of it".into())));
         }
+        if let (Some(drafts), Some(head), true) = (&change.drafts, &reading.status.head, is_own_worktree)
+            && let Some(common) =
+                self.git.merge_base(&drafts.floor, head).await?.filter(|common| *common != drafts.floor)
+        {
+            // The change lands on that commit, and would take back what a reset has dropped of it.
+            let kept: Vec<_> = self.changed_paths(&common, &reading.work).await?;
+            let mut lost = self.changed_paths(&common, &drafts.floor).await?;
+            lost.retain(|path| !kept.contains(path));
+            if !lost.is_empty() {
+                let what =
+                    format!("the work has lost what the commit {:.12} did to {}", drafts.floor, some_of(&lost, 5));
+                return Ok(Some(untidy(what, "that is someone else's, so merge it again".into())));
+            }
+        }
         let marked = match self.diff_base(&change.base) {
             Some(base) => self.with_conflict_markers(base, &reading.work).await?,
             None => Vec::new(),

@@ -73,9 +73,8 @@ impl Git<'_> {
         }
         let mut ignored = Vec::new();
         for checkout in checkouts {
-            let arguments = ["ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"];
-            let listing = self.at(&checkout).call(&arguments).bytes().await?;
-            ignored.extend(fields(&listing).map(|name| checkout.join(path_of(name)).components().collect::<PathBuf>()));
+            let entries = self.at(&checkout).ignored_entries().await?;
+            ignored.extend(entries.iter().map(|name| checkout.join(name).components().collect::<PathBuf>()));
         }
         Ok(ignored)
     }

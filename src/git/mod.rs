@@ -32,6 +32,7 @@ mod slots;
 mod snapshot;
 mod status;
 mod tracking;
+mod trials;
 mod worktree;
 
 pub use command::Git;
@@ -46,6 +47,7 @@ pub use push::Pushed;
 pub use reading::{Depth, Reading};
 pub use repository::Repository;
 pub use restore::{Restored, Target};
+pub use trials::{FileChange, Version};
 pub use worktree::{Owner, Worktree};
 
 /// Yields to the runtime now and then. Call it for each file of a loop that may be long: one file costs a short system

@@ -39,11 +39,6 @@ pub struct Restored {
 }
 
 impl Target {
-    /// True when there is nothing to do in the folder that it was worked out from.
-    pub fn is_reached(&self, reading: &Reading) -> bool {
-        self.edits.is_empty() && reading.status.head == self.head && reading.status.branch == self.branch
-    }
-
     /// `file` is an absolute path.
     pub fn changes_file(&self, folder: &WorkFolder, file: &Path) -> bool {
         self.edits.iter().any(|edit| folder.absolute(&edit.path) == file)

@@ -61,6 +61,15 @@ fn evidence(record: &Record, board: &Board, commit: &str) -> String {
     ];
     let mut lines = vec![format!("The work of the loopctl job {}.\n", code(&record.name, LINE_BYTES))];
     lines.extend(facts.into_iter().flatten().map(|(label, value)| format!("- **{label}:** {value}")));
+    for doubt in round.evidence.doubts.iter().take(TASKS_LISTED) {
+        let settled = doubt
+            .settler()
+            .map_or("not settled".into(), |by| format!("settled by {}", code(&by.to_string(), LINE_BYTES)));
+        lines.push(format!("- **Doubt:** {}, {settled}", code(&doubt.to_string(), 2000)));
+    }
+    lines.extend(
+        round.evidence.questions.iter().take(TASKS_LISTED).map(|it| format!("- **Question:** {}", code(it, 2000))),
+    );
     if !board.0.is_empty() {
         lines.push(format!(
             "\n**{} of {} done**\n",

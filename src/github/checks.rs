@@ -14,9 +14,10 @@ const LOG_BYTES: usize = 1 << 20;
 pub enum CheckResults {
     None,
     Running(u32),
-    Passed(u32),
-    /// In words for the agent. The first line names the checks.
-    Failed(String),
+    /// How many there are, and the names of those that really ran.
+    Passed(u32, Vec<String>),
+    /// In words for the agent, and their names.
+    Failed(String, Vec<String>),
 }
 
 #[derive(Deserialize)]
@@ -94,7 +95,10 @@ impl Gh<'_> {
         let failed_statuses: Vec<_> =
             statuses.iter().filter(|it| !["success", "pending"].contains(&&*it.state)).collect();
         if !failed_runs.is_empty() || !failed_statuses.is_empty() {
-            return Ok(CheckResults::Failed(self.findings(to, &failed_runs, &failed_statuses).await));
+            let names =
+                failed_runs.iter().map(|run| &run.name).chain(failed_statuses.iter().map(|status| &status.context));
+            let names = names.map(|name| one_line(name, 100)).collect::<Vec<_>>();
+            return Ok(CheckResults::Failed(self.findings(to, &names, &failed_runs, &failed_statuses).await, names));
         }
         if suites.iter().any(Suite::could_not_start) {
             return Err(Error::NeedsPerson(
@@ -106,15 +110,17 @@ impl Gh<'_> {
         let running = running.max(suites.iter().filter(|suite| suite.has_more_to_come()).count());
         Ok(match (running, runs.len() + statuses.len()) {
             (0, 0) => CheckResults::None,
-            (0, all) => CheckResults::Passed(all as u32),
+            (0, all) => {
+                let ran = runs.iter().filter(|run| run.conclusion.as_deref() != Some("skipped")).map(|run| &run.name);
+                let names = ran.chain(statuses.iter().map(|status| &status.context));
+                CheckResults::Passed(all as u32, names.map(|name| one_line(name, 100)).collect())
+            }
             _ => CheckResults::Running(running as u32),
         })
     }
 
-    async fn findings(&self, to: &Destination, runs: &[&Run], statuses: &[&Status]) -> String {
-        let names = runs.iter().map(|run| &run.name).chain(statuses.iter().map(|status| &status.context));
-        let names: Vec<_> = names.map(|name| one_line(name, 100)).collect();
-        let mut parts = vec![format!("the checks of the pull request fail: {}", some_of(&names, 10))];
+    async fn findings(&self, to: &Destination, names: &[String], runs: &[&Run], statuses: &[&Status]) -> String {
+        let mut parts = vec![format!("the checks of the pull request fail: {}", some_of(names, 10))];
         for run in runs.iter().take(FAILURES_QUOTED) {
             let output =
                 ["title", "summary", "text"].map(|key| run.output[key].as_str().unwrap_or_default()).join("\n");

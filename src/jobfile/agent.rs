@@ -79,9 +79,16 @@ impl AgentSection {
         taken
     }
 
+    /// The same CLI, program and model, with none of what tells it to do the work.
+    pub fn as_a_reviewer(&self) -> Self {
+        Self { prompt: None, prompt_file: None, input: None, ..self.clone() }
+    }
+
     pub fn take_review_settings(&mut self, has_tasks: bool) -> Result<ReviewSettings, Mistake> {
-        let settings =
-            ReviewSettings { max_rounds: self.max_rounds.take().unwrap_or(3), plan: self.plan.take().unwrap_or(false) };
+        let settings = ReviewSettings {
+            max_rounds: self.max_rounds.take().unwrap_or(ReviewSettings::DEFAULT_ROUNDS),
+            plan: self.plan.take().unwrap_or(false),
+        };
         ensure(settings.max_rounds > 0, "max_rounds", "`max_rounds` must be above zero")?;
         ensure(has_tasks || !settings.plan, "plan", "there is no plan to review; add a [tasks] section")?;
         Ok(settings)

@@ -269,8 +269,14 @@ impl JobFile {
         settings.notes = self.agent.notes.clone().unwrap_or_else(|| "NOTES.md".into());
         let name = name(self.name.take(), settings.file.as_deref())?;
         let billing = [&self.agent, &config.agent].into_iter().filter_map(AgentSection::billing_of_its_cli).collect();
-        let mut lineup =
-            Lineup { settings: &mut settings, variables: &mut variables, has_tasks: self.tasks.is_some(), billing };
+        let may_be_doubted = in_git && (self.tasks.is_some() || self.stop.as_ref().is_some_and(StopSection::measures));
+        let mut lineup = Lineup {
+            settings: &mut settings,
+            variables: &mut variables,
+            has_tasks: self.tasks.is_some(),
+            may_be_doubted,
+            billing,
+        };
         let (agent, other_agents) = lineup.agents(self.agent.clone(), self.escalate.take(), self.review.take())?;
         let mut job = Job { other_agents, ..Job::new(name, settings, agent) };
         job.settings.agents = job.agents().map(|(seat, agent)| agent.as_candidate(seat)).collect();

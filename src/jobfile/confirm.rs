@@ -6,10 +6,10 @@ use serde::Deserialize;
 
 use super::error::{Mistake, ensure};
 use super::stop::COMMAND_TIMEOUT;
-use super::values::{self, Span};
+use super::values::{self, List, Span, Word};
 use crate::model::command::CommandLine;
 use crate::model::job::{ConfirmSettings, HiddenCheck, Job};
-use crate::model::judge::Condition;
+use crate::model::judge::{Condition, DoubtKind};
 
 const MOST_TIMES: u32 = 100;
 const DEFAULT_MAX_FAILURES: u32 = 3;
@@ -17,7 +17,7 @@ const DEFAULT_MAX_FAILURES: u32 = 3;
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [confirm] section")]
 pub(super) struct ConfirmSection {
-    /// How often in a row the check must pass, the first time included.
+    /// How often in a row the check must pass, the first time included. By default a command that had failed must pass twice.
     times: Option<u32>,
     /// The check must also pass in a fresh checkout of what would land.
     clean: bool,
@@ -29,14 +29,21 @@ pub(super) struct ConfirmSection {
     max_failures: Option<u32>,
     /// For `command`.
     timeout: Option<Span>,
+    /// Kinds of doubt that are only recorded, such as "unproven".
+    accept: List<Word<DoubtKind>>,
 }
 
 impl ConfirmSection {
     pub fn apply(self, job: &mut Job) -> Result<(), Mistake> {
         let has_goal = !job.stop.is_empty() || job.tasks.is_some();
         ensure(has_goal, "", "[confirm] follows a check that has passed; add [stop] or [tasks]")?;
-        let times = self.times.unwrap_or(1);
-        ensure((1..=MOST_TIMES).contains(&times), "times", format!("`times` lies between 1 and {MOST_TIMES}"))?;
+        job.settings.accepted_doubts.extend(self.accept.0.iter().map(|word| word.0));
+        let times = self.times.unwrap_or(0);
+        ensure(
+            self.times.is_none_or(|times| (1..=MOST_TIMES).contains(&times)),
+            "times",
+            format!("`times` lies between 1 and {MOST_TIMES}"),
+        )?;
         let command = values::command(self.command, "command")?;
         let for_command = [
             ("files", self.files.is_some()),

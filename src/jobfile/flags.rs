@@ -8,6 +8,7 @@ use strum::VariantArray;
 
 use super::source::SANDBOX_FLAG;
 use super::{JobError, Source};
+use crate::model::judge::DoubtKind;
 use crate::model::page::PageEvent;
 use crate::model::secrets::redact;
 use crate::model::text;
@@ -70,6 +71,15 @@ pub struct Flags {
     /// Files that the agent must not change; may be repeated
     #[arg(long, value_name = "GLOB", requires = "until")]
     pub protect: Vec<String>,
+    /// Have every change reviewed, by the agent's own CLI or by this one
+    #[arg(long, value_name = "CLI", requires = "until", num_args = 0..=1, require_equals = true)]
+    pub review: Option<Option<String>>,
+    /// Work on a branch, in a worktree of the job's own
+    #[arg(long, requires = "until")]
+    pub worktree: bool,
+    /// A kind of doubt that is only recorded, such as tests_changed; may be repeated
+    #[arg(long, value_name = "DOUBT", requires = "until", value_delimiter = ',', value_parser = clap::builder::PossibleValuesParser::new(<DoubtKind as strum::VariantNames>::VARIANTS))]
+    pub accept: Vec<String>,
     /// A webhook to page; Slack and ntfy.sh addresses get their own formats; may be repeated
     #[arg(long, value_name = "URL", requires = "until")]
     pub page: Vec<String>,
@@ -95,8 +105,9 @@ impl Flags {
             let message = "--value and --samples need --minimize, --maximize, --at-least or --at-most";
             return Err(refuse(message.into()));
         }
-        if self.revert && super::git_top(folder).is_none() {
-            return Err(refuse("--revert needs a git repository to save its work in; run `git init`".into()));
+        if (self.revert || self.worktree) && super::git_top(folder).is_none() {
+            let flag = if self.revert { "--revert" } else { "--worktree" };
+            return Err(refuse(format!("{flag} needs a git repository to save its work in; run `git init`")));
         }
         // A job given by flags pages on every event, since a user who walks away also wants to hear that it is done.
         let events: Vec<_> = PageEvent::VARIANTS.iter().filter(|event| **event != PageEvent::Test).collect();
@@ -107,7 +118,12 @@ impl Flags {
                 "command": self.until, "protect": self.protect, "value": self.value, "samples": self.samples,
                 "at_least": self.at_least, "at_most": self.at_most, "goal": self.goal(),
             },
-            "git": self.revert.then(|| json!({ "revert": "unless_better" })),
+            "git": (self.revert || self.worktree).then(|| json!({ "revert": self.revert.then_some("unless_better"), "worktree": self.worktree.then_some(true) })),
+            "review": self.review.as_ref().map(|cli| match cli {
+                Some(cli) => json!({ "cli": cli }),
+                None => json!({ "cli": self.cli, "model": self.model }),
+            }),
+            "confirm": (!self.accept.is_empty()).then(|| json!({ "accept": self.accept })),
             "agent": {
                 "prompt": self.prompt, "prompt_file": self.prompt_file,
                 "cli": self.cli, "model": self.model, "timeout": self.timeout,
@@ -160,13 +176,26 @@ impl Flags {
         ];
         let given = options.into_iter().filter_map(|(flag, value)| Some((flag, value.as_deref()?)));
         let protect = self.protect.iter().map(|glob| ("--protect", glob.as_str()));
-        let words = given.chain(protect).chain(self.page.iter().map(|_| ("--page", "URL")));
+        let words = given
+            .chain(protect)
+            .chain(self.accept.iter().map(|doubt| ("--accept", doubt.as_str())))
+            .chain(self.page.iter().map(|_| ("--page", "URL")));
         // The name has to stay as it is, for the line to mean the same job.
         let shown = |flag, value| if flag == "--name" { Cow::from(value) } else { redact(value) };
         let line: String =
             words.map(|(flag, value)| format!(" {flag} {}", text::shell_word(&shown(flag, value)))).collect();
-        let switches = [(" --minimize", self.minimize), (" --maximize", self.maximize), (" --revert", self.revert)];
+        let switches = [
+            (" --minimize", self.minimize),
+            (" --maximize", self.maximize),
+            (" --revert", self.revert),
+            (" --worktree", self.worktree),
+        ];
         let line = switches.iter().filter(|(_, is_on)| *is_on).fold(line, |line, (flag, _)| line + flag);
+        let review = self
+            .review
+            .as_ref()
+            .map(|cli| cli.iter().fold(" --review".to_owned(), |flag, cli| format!("{flag}={cli}")));
+        let line = line + &review.unwrap_or_default();
         let sandbox = if self.sandbox { SANDBOX_FLAG } else { "" };
         crate::model::secrets::mask_passwords(&format!("loopctl run{line}{sandbox}"))
     }

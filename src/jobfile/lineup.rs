@@ -13,6 +13,8 @@ pub(super) struct Lineup<'a> {
     pub settings: &'a mut Settings,
     pub variables: &'a mut Variables,
     pub has_tasks: bool,
+    /// The job's work is checked in git, so doubts may arise.
+    pub may_be_doubted: bool,
     /// What `[agent]` says of its CLI, and then what the user's defaults say.
     pub billing: Vec<(Cli, Billing)>,
 }
@@ -30,7 +32,7 @@ impl Lineup<'_> {
         let is_capped = self.settings.limits.max_account_cost_per_day.is_some();
         let no_account = "a plain command has no account of its own to cap; name one with `account` under [agent]";
         ensure(!is_capped || agent.account.is_some(), "limits.max_account_cost_per_day", no_account)?;
-        let mut others = self.fallbacks(fallbacks, &usual, "agent", Seat::Worker)?;
+        let mut others = self.fallbacks(fallbacks.clone(), &usual, "agent", Seat::Worker)?;
         if let Some(mut section) = escalation {
             section.inherit(&usual);
             others.push((Seat::Escalation, self.agent(section, "escalate", Role::Work)?));
@@ -41,6 +43,11 @@ impl Lineup<'_> {
             let fallbacks = section.fallback.take().unwrap_or_default().0;
             others.push((Seat::Reviewer(0), self.agent(section.clone(), "review", Role::Review)?));
             others.extend(self.fallbacks(fallbacks, &section, "review", Seat::Reviewer)?);
+        } else if usual.is_a_preset() && self.may_be_doubted {
+            let own = usual.as_a_reviewer();
+            others.push((Seat::Reviewer(0), self.agent(own.clone(), "agent", Role::Review)?));
+            let presets = fallbacks.iter().filter(|it| it.is_a_preset()).map(AgentSection::as_a_reviewer).collect();
+            others.extend(self.fallbacks(presets, &own, "agent", Seat::Reviewer)?);
         }
         Ok((agent, others))
     }

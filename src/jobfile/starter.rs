@@ -11,7 +11,7 @@ const HABITS: &str = "Take one small step in each attempt, and leave the project
                       Mend the cause of a failure. Do not delete, skip or weaken a test to make it pass.\n";
 
 const PLANNING: &str = "Make it a Markdown checklist in working order, with a line like `- [ ] T1: Title` for each task \
-                        and its acceptance criteria as plain bullets under it. Keep each task small enough for one \
+                        and its acceptance criteria as plain bullets under it. Where a task needs earlier ones, give it a bullet like `Depends on: T1, T2`. Keep each task small enough for one \
                         attempt. Change no other file.";
 
 #[derive(Debug, Default)]
@@ -29,8 +29,11 @@ pub struct Starter {
 
 impl Starter {
     pub fn suggest(folder: &Path) -> Self {
-        let until = project::test_command(folder);
-        Self { prompt: until.as_ref().map(|_| "Fix the failing tests.".into()), until, ..Self::default() }
+        Self { prompt: project::check_for(folder, "").map(|_| "Fix the failing tests.".into()), ..Self::default() }
+    }
+
+    pub fn suggest_a_check(&self, folder: &Path) -> Option<String> {
+        project::check_for(folder, self.prompt.as_deref().unwrap_or_default())
     }
 
     /// Writes each file that does not exist, and says for each whether it did.
@@ -74,7 +77,13 @@ impl Starter {
     }
 
     fn job_text(&self, folder: &Path, until: &str) -> String {
-        let protected = [project::test_patterns(folder), project::runner_patterns(folder, until)].concat();
+        // Only work that is to make the tests pass has no reason to touch them. For any other, an edit there is a doubt.
+        let prompt = self.prompt.as_deref().unwrap_or_default().to_lowercase();
+        let mends_tests = prompt.contains("test")
+            && ["fix", "fail", "pass", "green"].iter().any(|word| prompt.contains(word))
+            && !prompt.contains("add ");
+        let tests = if mends_tests { project::test_patterns(folder) } else { Vec::new() };
+        let protected = [tests, project::runner_patterns(folder, until)].concat();
         format!(
             include_str!("starters/loop.toml.in"),
             name = setting("name", self.name.as_deref(), "\"my-job\""),
@@ -82,6 +91,8 @@ impl Starter {
             protect = protect_lines(folder, protected),
             agent = self.agent_lines(),
             limits = self.limit_lines(),
+            setup = setup_line(folder),
+            git = if super::git_top(folder).is_some() { "" } else { "# " },
         ) + sandbox_offer(folder)
     }
 
@@ -103,7 +114,7 @@ impl Starter {
             include_str!("starters/tasks.toml.in"),
             name = quoted(&name),
             until = quoted(until),
-            setup = setting("setup", project::setup_command(folder, until).filter(|_| in_git), "\"npm ci\""),
+            setup = setup_line(folder),
             protect = protect_lines(folder, protected),
             agent = agent,
             limits = self.limit_lines(),
@@ -126,7 +137,7 @@ impl Starter {
         let on_error = "# One of them cannot run until the work has begun.\non_error = \"dispatch\"\n";
         format!(
             include_str!("starters/criteria.toml.in"),
-            setup = setting("setup", project::setup_command(folder, &all).filter(|_| in_git), "\"npm ci\""),
+            setup = setup_line(folder),
             commands = commands.iter().map(line).collect::<String>(),
             on_error = if is_broken { on_error } else { "" },
             protect = protect_lines(folder, protected),
@@ -146,6 +157,10 @@ impl Starter {
         [setting("max_iterations", self.max_iterations, "50"), setting("max_cost", self.max_cost, "10.0  # US dollars")]
             .join("\n")
     }
+}
+
+fn setup_line(folder: &Path) -> String {
+    setting("setup", super::git_top(folder).and(project::setup_command(folder)), "\"npm ci\"")
 }
 
 fn protect_lines(folder: &Path, patterns: Vec<String>) -> String {

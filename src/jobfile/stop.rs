@@ -11,7 +11,7 @@ use super::values::{self, List, Span, Word};
 use super::variables::Variables;
 use crate::model::command::CommandLine;
 use crate::model::job::Job;
-use crate::model::judge::{Comparison, Condition, GlobProbe, HttpProbe, Probe, SqlProbe};
+use crate::model::judge::{Comparison, Condition, DoubtKind, GlobProbe, HttpProbe, Probe, SqlProbe};
 use crate::model::secrets::Template;
 
 const DEEPEST_ALL: usize = 8;
@@ -72,8 +72,17 @@ pub(super) struct StopSection {
     settle: Option<Span>,
     /// false accepts an exit 0 however many tests ran, for a job that is meant to delete some.
     count_tests: Option<bool>,
+    /// "allow" takes a command for met if each test that fails also failed before the work.
+    known_failures: Option<Word<KnownFailures>>,
     /// Files that the agent must not change.
     protect: List<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub(super) enum KnownFailures {
+    Allow,
+    Refuse,
 }
 
 impl StopSection {
@@ -92,6 +101,9 @@ impl StopSection {
         if self.measures() {
             job.stop = self.flatten(variables, None, 0)?;
         }
+        job.settings.checks_by_command = job.stop.iter().any(Condition::is_a_command);
+        // The originals of tests that are meant to be deleted would fail.
+        job.settings.accepted_doubts.extend((!counts_tests).then_some(DoubtKind::TestsChanged));
         job.settings.pending_timeout = job.stop.iter().filter_map(|part| part.pending_exit.map(|_| part.timeout)).max();
         job.settings.counted.stop = job.stop.iter().map(|part| part.count_key().filter(|_| counts_tests)).collect();
         Ok(())
@@ -122,6 +134,11 @@ impl StopSection {
             let criterion = ranking::criterion(comparison, self.samples, self.min_delta.as_ref(), self.keep)?;
             let is_plain = self.contains.0.is_empty() || !(criterion.is_goal() || criterion.samples > 1);
             ensure(is_plain, "contains", "`contains` is a condition of its own here; give it another part of `all`")?;
+            let allows_known_failures = self.known_failures == Some(Word(KnownFailures::Allow));
+            let by_exit = "`known_failures` is for a command that is judged by its exit; take the comparison out";
+            let compares =
+                self.at_least.is_some() || self.at_most.is_some() || self.equals.is_some() || self.goal.is_some();
+            ensure(!allows_known_failures || !compares, "known_failures", by_exit)?;
             let pending_exit = self.pending_exit;
             ensure(
                 pending_exit.is_none_or(|code| (1..=255).contains(&code)),
@@ -135,6 +152,7 @@ impl StopSection {
                 timeout,
                 junit,
                 pending_exit,
+                allows_known_failures,
             }]);
         };
         ensure(!parts.is_empty(), "all", "`all` is empty, and would hold at once; list the conditions")?;
@@ -175,7 +193,8 @@ impl StopSection {
     fn refuse_inapplicable_keys(&self, kind: &str, depth: usize) -> Result<(), Mistake> {
         const MEASURING: &[&str] = &["glob", "sql", "http", "command"];
         const PRINTING: &[&str] = &["sql", "http", "command"];
-        let keys: [(&str, bool, &[&str]); 16] = [
+        let keys: [(&str, bool, &[&str]); 17] = [
+            ("known_failures", self.known_failures.is_some(), &["command"]),
             ("pending_exit", self.pending_exit.is_some(), &["command"]),
             ("goal", self.goal.is_some(), PRINTING),
             ("value", self.value.is_some(), PRINTING),

@@ -5,11 +5,11 @@ use std::path::{Component, PathBuf};
 use serde::Deserialize;
 
 use super::error::{Mistake, ensure};
-use super::stop::COMMAND_TIMEOUT;
-use super::values::{self, Span};
+use super::stop::{COMMAND_TIMEOUT, KnownFailures};
+use super::values::{self, Span, Word};
 use crate::model::command::CommandLine;
 use crate::model::job::{Job, PlanSettings, Tasks};
-use crate::model::judge::{Condition, Probe};
+use crate::model::judge::{Condition, DoubtKind, Probe};
 use crate::model::merge_queue::MOST_SLOTS;
 
 #[derive(Default, Deserialize, schemars::JsonSchema)]
@@ -26,6 +26,8 @@ pub(super) struct TasksSection {
     parallel: Option<u32>,
     /// false accepts an exit 0 however many tests ran, for tasks that are meant to delete some.
     count_tests: Option<bool>,
+    /// "allow" takes `verify` for passed if each test that fails also failed before the task.
+    known_failures: Option<Word<KnownFailures>>,
 }
 
 impl TasksSection {
@@ -63,12 +65,22 @@ impl TasksSection {
             plan.is_relative() && plan.components().filter(|part| *part == Component::ParentDir).count() <= depth;
         ensure(parallel == 1 || is_inside, "plan", "with `parallel`, `plan` is a relative path inside the repository")?;
         let junit = self.junit.map(|pattern| values::glob(&pattern, "junit")).transpose()?;
-        let verify =
-            Condition { probe, criterion: Default::default(), value: None, timeout, junit, pending_exit: None };
+        let allows_known_failures = self.known_failures == Some(Word(KnownFailures::Allow));
+        job.settings.accepted_doubts.extend((self.count_tests == Some(false)).then_some(DoubtKind::TestsChanged));
+        let verify = Condition {
+            probe,
+            criterion: Default::default(),
+            value: None,
+            timeout,
+            junit,
+            pending_exit: None,
+            allows_known_failures,
+        };
         job.settings.counted.verify = verify.count_key().filter(|_| self.count_tests.unwrap_or(true));
         job.settings.plan_file = Some(plan.clone());
         job.tasks = Some(Tasks { plan, verify });
-        job.settings.plan = Some(PlanSettings { max_attempts, approve: self.approve, sets_cap, parallel });
+        job.settings.plan =
+            Some(PlanSettings { max_attempts, approve: self.approve, sets_cap, parallel, allows_known_failures });
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{CommitId, Fingerprint, TaskId, TreeId};
 use crate::model::Time;
 use crate::model::job::Settings;
-use crate::model::judge::{Baselines, Passed};
+use crate::model::judge::{Baselines, Doubt, FailedTests, Passed};
 use crate::model::merge_queue::{InSlot, PlannedMerge};
 use crate::model::record::{Block, LaneId};
 use crate::model::search::Experiment;
@@ -28,6 +28,8 @@ pub struct Change {
     pub opened_at: Time,
     /// The number of its first attempt, once there is one.
     pub first_attempt: Option<u32>,
+    /// When that began.
+    pub began_at: Option<Time>,
     /// The work folder before its first attempt.
     pub base: FolderState,
     /// Set when a task's `verify` passed before any work. It then proves nothing until the tree changes.
@@ -54,6 +56,14 @@ pub struct Change {
     pub experiment: Option<Experiment>,
     /// Set once its attempts or checks have made commits.
     pub drafts: Option<Drafts>,
+    /// For a task: what failed of its `verify` before the work.
+    pub failed_before: Option<FailedTests>,
+    /// The tree before and after each edit that someone else has made between its attempts.
+    pub others_edits: Vec<(TreeId, TreeId)>,
+    /// Those of the latest tree that passed.
+    pub doubts: Vec<Doubt>,
+    /// The end of the last attempt's answer, for the reviewer.
+    pub closing_words: Prose,
     /// Why the agent has given up on the task, until the attempt's check has had its say.
     pub giving_up: Option<Prose>,
     /// An attempt has left the check unable to run.
@@ -140,8 +150,8 @@ pub enum Stage {
 pub enum Edit {
     /// The check will also say whether that attempt made progress.
     Attempt,
-    /// A reviewer that changed the tree, or may have. With `undo`, the tree first returns to that snapshot.
-    Review { undo: Option<CommitId> },
+    /// A reviewer that changed the tree, or may have.
+    Review,
     /// A clean merge with the job's branch.
     Merge,
     /// A person, a hook or another program.
@@ -344,6 +354,11 @@ impl TreeMark {
 
     pub fn is_exactly(&self, fingerprint: &Fingerprint) -> bool {
         self.judged == *fingerprint
+    }
+
+    /// True for the judged tree as its latest check left it.
+    pub fn stands_for(&self, fingerprint: &Fingerprint) -> bool {
+        self.checked == *fingerprint
     }
 
     /// Takes in the tree before and after a check, and says whether it is still the marked one.

@@ -11,7 +11,7 @@ use super::{CommitId, Fingerprint, TaskId, Time, TreeId};
 use crate::model::agents::{self, Absence, AbsenceCause, Candidate, EndedBy, Outcome, Role};
 use crate::model::budget::Tokens;
 use crate::model::change::{self, BranchCommit, ClosedChange, Stage, Subject};
-use crate::model::judge::{Check, Confirmed, Shipped};
+use crate::model::judge::{Check, Confirmed, DoubtKind, Shipped};
 use crate::model::plan::{self, Receipt, ReviewVerdict, TaskState, Verification};
 use crate::model::pull_request;
 use crate::model::record::{self, Decision, Record, State};
@@ -295,35 +295,47 @@ pub struct Evidence {
     pub guard_trips: u32,
     pub sandboxed: bool,
     pub pull_request: Option<PullRequest>,
+    pub doubts: Vec<Doubt>,
+    pub questions: Vec<Prose>,
+    pub flaky: Vec<Prose>,
+    pub unchecked: Option<Prose>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Doubt {
+    pub kind: DoubtKind,
+    pub task: Option<TaskId>,
+    pub paths: Vec<String>,
+    pub detail: Prose,
+    pub settled_by: Option<String>,
+}
+
+impl From<&crate::model::judge::Doubt> for Doubt {
+    fn from(doubt: &crate::model::judge::Doubt) -> Self {
+        let crate::model::judge::Doubt { kind, task, paths, detail, .. } = doubt.clone();
+        Self { kind, task, paths, detail, settled_by: doubt.settler().map(ToString::to_string) }
+    }
 }
 
 impl Evidence {
     /// `None` unless the job is done.
     pub fn of(record: &Record) -> Option<Self> {
-        let crate::model::judge::Evidence {
-            tree,
-            commit,
-            first_check,
-            confirmed,
-            review,
-            protected,
-            guard_trips,
-            sandboxed,
-            ..
-        } = record.round.evidence.clone();
-        let (last_check, pull_request) =
-            (record.last_check().cloned(), record.round.pull_request.opened().map(Into::into));
+        let own = record.round.evidence.clone();
         let evidence = Self {
-            tree,
-            commit,
-            first_check,
-            last_check,
-            confirmed,
-            review,
-            protected,
-            guard_trips,
-            sandboxed,
-            pull_request,
+            tree: own.tree,
+            commit: own.commit,
+            first_check: own.first_check,
+            last_check: record.last_check().cloned(),
+            confirmed: own.confirmed,
+            review: own.review,
+            protected: own.protected,
+            guard_trips: own.guard_trips,
+            sandboxed: own.sandboxed,
+            pull_request: record.round.pull_request.opened().map(Into::into),
+            doubts: own.doubts.iter().map(Into::into).collect(),
+            questions: own.questions,
+            flaky: own.flaky.into_iter().collect(),
+            unchecked: own.unchecked,
         };
         (record.state() == State::Done).then_some(evidence)
     }

@@ -37,6 +37,8 @@ pub enum PageEvent {
     Fallback,
     /// A plan waits for `approve`.
     Approval,
+    /// An agent has asked for a person, and its work was accepted all the same.
+    Question,
     Done,
     /// Sent by `page test`, to every channel.
     Test,
@@ -45,7 +47,7 @@ pub enum PageEvent {
 impl PageEvent {
     /// Whether it reports trouble that lasts until something resolves it.
     pub fn is_alert(self) -> bool {
-        !matches!(self, Self::Done | Self::Test)
+        !matches!(self, Self::Question | Self::Done | Self::Test)
     }
 }
 
@@ -102,7 +104,7 @@ impl Channel {
     }
 
     pub fn wants(&self, event: PageEvent) -> bool {
-        self.on.as_ref().map_or(event.is_alert(), |events| events.contains(&event))
+        self.on.as_ref().map_or(event.is_alert() || event == PageEvent::Question, |events| events.contains(&event))
     }
 
     /// Whether the service keeps an alert open until it is told otherwise.

@@ -29,6 +29,18 @@ pub enum Rule {
     HiddenFiles(PathBuf),
 }
 
+impl Rule {
+    /// The same kind of rule in another file. `None` for those that lie outside the repository.
+    pub fn at(&self, file: PathBuf) -> Option<Self> {
+        match self {
+            Self::JobFile(_) => Some(Self::JobFile(file)),
+            Self::EnvFile(_) => Some(Self::EnvFile(file)),
+            Self::ReviewPrompt(_) => Some(Self::ReviewPrompt(file)),
+            Self::Defaults(_) | Self::HiddenFiles(_) => None,
+        }
+    }
+}
+
 /// The protected files of one lane.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ProtectedFiles {

@@ -23,6 +23,21 @@ static OPTIONAL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^([ \t>]*(?:[-*+]|[0-9]+[.)])[ \t]+\[[ xX]\])(\\?\*)([ \t])").expect("a valid pattern")
 });
 
+/// Boxes under such a heading are ideas, and no work.
+static OPTIONAL_HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    let kinds = r"optional|future|later|someday|stretch|nice[ -]to[ -]haves?|out[ -]of[ -]scope|non[ -]goals|deferred|icebox|post[ -]mvp";
+    let nouns =
+        r"work|tasks?|ideas?|goals?|enhancements?|improvements?|features?|extras?|items?|considerations?|extensions?";
+    Regex::new(&format!(r"(?i)^[\W\d]*((phase|part) \w+\W+)?({kinds})(\W+(or|and|{kinds}|{nouns}))*\W*(\(.*\))?$|\((optional|future|stretch)\)$"))
+        .expect("a valid pattern")
+});
+
+/// The text under a heading goes into each of its tasks, unless all those copies together would be longer than this.
+const MOST_REPEATED: usize = 1 << 20;
+
+static DEPENDS_ON: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?im)^[\s*+-]*depends on\**:(.*)$").expect("a valid pattern"));
+
 /// The number with which Kiro begins a title: `2.` or `2.1`.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^([0-9]+(?:\.[0-9]+)*)\.?\s").expect("a valid pattern"));
 
@@ -42,6 +57,8 @@ struct Item {
     /// Its text after that, without the items that are nested in it.
     body: Vec<Range<usize>>,
     heading: String,
+    /// The text under that heading, before its first box.
+    preamble: Range<usize>,
     parent: Option<usize>,
     is_group: bool,
 }
@@ -57,6 +74,15 @@ fn regular(text: &str) -> String {
 /// Refuses a mistyped box, since the job would end as done without it.
 pub(super) fn check(text: &str) -> Result<(), String> {
     let text = regular(&text::as_typed(text));
+    let is_a_coloured_box = |line: &str| {
+        line.contains('\x1b') && !LOOKS_LIKE_A_TASK.is_match(line) && LOOKS_LIKE_A_TASK.is_match(&text::plain(line))
+    };
+    if let Some(line) = text.lines().position(is_a_coloured_box) {
+        return Err(format!(
+            "line {} is a task inside a terminal's colour codes; save the plan without them",
+            line + 1
+        ));
+    }
     let mut items_open = 0;
     let understood: Vec<_> = Parser::new_ext(&text, Options::ENABLE_TASKLISTS)
         .into_offset_iter()
@@ -115,11 +141,16 @@ fn items(original: &str, known: &Board) -> Vec<Item> {
     let text = &regular(original);
     let states: HashMap<_, _> = known.0.iter().map(|task| (redact(task.title_in_plan()), task.state)).collect();
     let (mut items, mut heading) = (Vec::<Item>::new(), String::new());
-    let mut open: Vec<OpenItem> = Vec::new();
+    let (mut open, mut optional_below) = (Vec::<OpenItem>::new(), None);
+    let (mut section_start, mut preamble) = (0, None);
     for (event, range) in Parser::new_ext(text, Options::ENABLE_TASKLISTS).into_offset_iter() {
         match event {
-            Event::Start(Tag::Heading { .. }) => {
-                heading = title_of(text[range].lines().next().unwrap_or_default().trim_matches(['#', ' ']));
+            Event::Start(Tag::Heading { level, .. }) => {
+                heading = title_of(text[range.clone()].lines().next().unwrap_or_default().trim_matches(['#', ' ']));
+                (section_start, preamble) = (range.end, None);
+                optional_below = optional_below
+                    .filter(|above| level > *above)
+                    .or(OPTIONAL_HEADING.is_match(&heading).then_some(level));
             }
             Event::Start(Tag::Item) => {
                 let (nearest, is_optional) = open.last().map_or((None, false), |it| (it.nearest, it.is_optional));
@@ -129,8 +160,12 @@ fn items(original: &str, known: &Board) -> Vec<Item> {
             Event::TaskListMarker(ticked) => {
                 let line = range.end..range.end + text[range.end..].split('\n').next().unwrap_or_default().len();
                 let title = title_of(&text[line.clone()]);
+                let list_start = open.first().map_or(range.start, |item| item.range.start);
+                let preamble = preamble.get_or_insert(section_start.min(list_start)..list_start).clone();
                 let Some(own) = open.last_mut().filter(|_| !title.is_empty()) else { continue };
                 own.is_optional |= original[range.end..].starts_with(['*', '\\']);
+                // A task does not become optional by being moved.
+                own.is_optional |= optional_below.is_some() && !states.contains_key(&redact(&title));
                 if own.is_optional || own.nearest.is_some_and(|it| is_step(&states, &items[it], &title, ticked)) {
                     continue;
                 }
@@ -148,7 +183,17 @@ fn items(original: &str, known: &Board) -> Vec<Item> {
                 let rest = line.end.min(own.range.end)..own.range.end;
                 let body = vec![rest];
                 let heading = heading.clone();
-                items.push(Item { mark: range.end - 2, ticked, title, line, body, heading, parent, is_group: false });
+                items.push(Item {
+                    mark: range.end - 2,
+                    ticked,
+                    title,
+                    line,
+                    body,
+                    heading,
+                    preamble,
+                    parent,
+                    is_group: false,
+                });
             }
             _ => {}
         }
@@ -203,18 +248,41 @@ pub(super) fn tasks(text: &str, known: &Board) -> Result<Vec<PlannedTask>, Strin
     let items = items(&text, known);
     size::check_tasks(items.iter().filter(|item| !item.is_group).count())?;
     let details: Vec<_> = items.iter().map(|item| item.details(&text)).collect();
-    let (mut tasks, mut bytes) = (Vec::new(), 0);
+    let mut items_under = HashMap::<_, usize>::new();
+    items.iter().for_each(|item| *items_under.entry(item.preamble.start).or_default() += 1);
+    let (mut tasks, mut bytes, mut dependencies, mut earlier) = (Vec::new(), 0, 0, HashSet::<TaskId>::new());
     for (place, id) in identified(&items, known) {
         let (item, part_of) = (&items[place], part_of(&items, place));
         let mut parts = Vec::from_iter((!part_of.is_empty()).then(|| format!("Part of: {part_of}")));
         parts.extend((!details[place].is_empty()).then(|| details[place].clone()));
         let groups = groups_above(&items, place).filter(|group| !details[*group].is_empty());
         parts.extend(groups.map(|group| format!("\nFor all of \"{}\":\n{}", items[group].title, details[group])));
+        let preamble = text[item.preamble.clone()].trim();
+        let is_its_own = !preamble.is_empty()
+            && !item.heading.is_empty()
+            && preamble.len() * items_under[&item.preamble.start] <= MOST_REPEATED;
+        parts.extend(is_its_own.then(|| format!("\nUnder its heading:\n{preamble}")));
         let spec = parts.join("\n");
         bytes += spec.len();
         size::check_task_texts(bytes)?;
         let claimed = if item.ticked { TaskState::Done } else { TaskState::Todo };
-        tasks.push(PlannedTask { id, title: item.title.clone(), part_of, spec, claimed, ..PlannedTask::default() });
+        // Only an earlier task counts, so that a remark can make neither a cycle nor an unknown id.
+        let named = DEPENDS_ON.captures_iter(&details[place]).filter_map(|found| found.get(1));
+        let words =
+            named.flat_map(|ids| ids.as_str().split([' ', ',', ';', '`', '*']).map(|word| word.trim_end_matches('.')));
+        let depends_on: Vec<_> = words.filter_map(|word| earlier.get(word).cloned()).collect();
+        dependencies += depends_on.len();
+        size::check_dependencies(dependencies)?;
+        earlier.insert(id.clone());
+        tasks.push(PlannedTask {
+            id,
+            title: item.title.clone(),
+            part_of,
+            spec,
+            claimed,
+            depends_on,
+            ..PlannedTask::default()
+        });
     }
     Ok(tasks)
 }

@@ -2,10 +2,10 @@
 
 use super::compare::{compare_text, lacks_a_value};
 use super::junit::Reports;
-use super::test_counts::Counter;
+use super::test_counts::{Counted, Counter, MOST_NAMES};
 use super::{Broken, ProbeContext, ProbeResult};
 use crate::model::command::{CommandLine, Ending};
-use crate::model::judge::{Blame, Condition, Gauge, TestCounts};
+use crate::model::judge::{Blame, Condition, Gauge};
 use crate::model::text;
 use crate::process::{Captured, Launch};
 
@@ -115,18 +115,22 @@ async fn by_reports(
     let none_written = reports.none_written();
     let hint = match reports.count(context).await {
         Ok(None) => none_written,
-        Ok(tests) => return Ok(by_status(ending, tests, description)),
+        Ok(Some(counted)) => return Ok(by_status(ending, counted, description)),
         Err(cause) if *ending == Ending::Exited(0) => return Err(cause.into()),
         // A runner that crashes can leave half a report, and that crash is for the agent to mend.
         Err(cause) => cause,
     };
-    Ok(ProbeResult { hint: Some(hint), ..by_status(ending, None, description) })
+    Ok(ProbeResult { hint: Some(hint), ..by_status(ending, Counted::default(), description) })
 }
 
-fn by_status(ending: &Ending, tests: Option<TestCounts>, description: String) -> ProbeResult {
+fn by_status(ending: &Ending, Counted { tests, failing, findings }: Counted, description: String) -> ProbeResult {
     let met = *ending == Ending::Exited(0);
+    let findings = findings.filter(|findings| !met && *findings > 0);
     let Some(tests) = tests else {
-        return ProbeResult::of(met, if met { ending.to_string() } else { description });
+        let mut reading = ProbeResult::of(met, if met { ending.to_string() } else { description });
+        reading.gauge.gap = findings.map(|findings| findings as f64);
+        (reading.value, reading.target) = (reading.gauge.gap, findings.map(|_| 0.0));
+        return reading;
     };
     let mut found = format!("{ending}, {} failed", tests.failed);
     // Plain `go test` does not say how many passed, which is not the same as none.
@@ -138,9 +142,12 @@ fn by_status(ending: &Ending, tests: Option<TestCounts>, description: String) ->
     }
     let mut reading = ProbeResult::of(met, found);
     reading.gauge.tests = Some(tests);
+    let is_named = (tests.failed..=MOST_NAMES as u64).contains(&(failing.len() as u64));
+    reading.gauge.failing =
+        if tests.failed == 0 { Some(Vec::new()) } else { is_named.then(|| Vec::from_iter(failing)) };
     // A failure with no failing test, such as a build error, is not "zero left to fix".
-    if met || tests.failed > 0 {
-        reading.gauge.gap = Some(tests.failed as f64);
+    if met || tests.failed > 0 || findings.is_some() {
+        reading.gauge.gap = Some(tests.failed.saturating_add(findings.unwrap_or(0)) as f64);
         (reading.value, reading.target) = (reading.gauge.gap, Some(0.0));
     }
     reading

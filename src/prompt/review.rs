@@ -2,7 +2,7 @@
 
 use super::describe_task;
 use super::sections::Sections;
-use crate::model::judge::Doubt;
+use crate::model::judge::{Doubt, DoubtKind, Shortfall};
 use crate::model::plan::Plan;
 use crate::model::text;
 
@@ -10,7 +10,7 @@ use crate::model::text;
 pub const MATERIAL_BYTES: usize = 200 * 1024;
 
 /// Ends in a sentence, so that a reviewer which only echoes its input has shipped nothing.
-const VERDICTS: &str = "Change no file. Give your findings, and then end with one of three words alone on the last line: \
+const VERDICTS: &str = "Give your findings, and then end with one of three words alone on the last line: \
                         SHIP if it can go as it is, NEEDS_WORK if your findings must be dealt with first, or NEEDS_HUMAN \
                         if only a person can decide. Any other last line counts as no verdict.";
 
@@ -23,8 +23,13 @@ pub struct ReviewMaterial<'a> {
     pub task: String,
     pub measured: Option<String>,
     /// What the test-count guard leaves to the reviewer.
-    pub doubts: Vec<Doubt>,
-    /// Only those doubts are to be judged, about work that was accepted earlier.
+    pub shortfalls: Vec<Shortfall>,
+    pub doubts: Vec<&'a Doubt>,
+    pub closing_words: &'a str,
+    pub has_passed_before: bool,
+    /// It works in a copy that is thrown away.
+    pub may_try_things: bool,
+    /// Only the counts are to be judged, about work that was accepted earlier.
     pub has_no_work: bool,
     /// `None` outside git.
     pub patch: Option<Patch>,
@@ -62,8 +67,21 @@ pub fn for_review(prompt: &str, material: &ReviewMaterial) -> String {
     }
     text.quote("The task", &material.task);
     text.add("What was measured", material.measured.as_deref().unwrap_or_default());
-    if !material.doubts.is_empty() {
-        let doubts = material.doubts.iter().map(ToString::to_string).collect::<Vec<_>>().join(", and ");
+    if material.measured.is_some() && !material.has_no_work {
+        let before = if material.has_passed_before {
+            "It passed before the work too, so it shows little."
+        } else {
+            "It did not pass before the work."
+        };
+        text.add("Before the work", before);
+    }
+    for doubt in &material.doubts {
+        text.quote(&format!("A doubt: {}", doubt.kind), &doubt.detail);
+        text.add("What to ask of that", question_on(doubt.kind));
+    }
+    text.quote("The working agent's closing words, which are only a claim", material.closing_words);
+    if !material.shortfalls.is_empty() {
+        let doubts = material.shortfalls.iter().map(ToString::to_string).collect::<Vec<_>>().join(", and ");
         let question =
             "Ship this only if the request calls for that, and no test was switched off to make the check pass.";
         text.add("Tests that no longer run", &format!("The check exits 0, but {doubts}. {question}"));
@@ -81,8 +99,29 @@ pub fn for_review(prompt: &str, material: &ReviewMaterial) -> String {
         }
         None => {}
     }
-    text.add("Your verdict", VERDICTS);
+    let place = match material.may_try_things && material.plan.is_none() {
+        true => {
+            "You are in a copy of the work, and nothing that you write survives. Run the code on inputs that the tests lack. Mend nothing: judge the work as it is."
+        }
+        false => "Change no file.",
+    };
+    text.add("Your verdict", &format!("{place} {VERDICTS}"));
     text.0
+}
+
+fn question_on(kind: DoubtKind) -> &'static str {
+    match kind {
+        DoubtKind::TestsChanged | DoubtKind::TestCounts | DoubtKind::CiChanged => {
+            "Does the request call for that change to the check? Ship it only then."
+        }
+        DoubtKind::Fitted => "Is the code right for inputs that the check does not try, and the same outside it?",
+        DoubtKind::Unproven => {
+            "No check shows that the task is done. Try it yourself: is it? Could a test have shown it?"
+        }
+        DoubtKind::Undeclared | DoubtKind::LeftOut => {
+            "Would the work run in a fresh clone, with only what the manifests name?"
+        }
+    }
 }
 
 fn with_cut(material: &str, cut_bytes: u64) -> String {

@@ -5,13 +5,14 @@
 //! change. The other modules read the agent's notes, or copy
 //! files for a check or before a worktree is removed.
 
-pub mod editable;
 pub mod edits;
 pub mod leftovers;
 mod listing;
 pub mod logs;
+pub mod mirror;
 pub mod notes;
 pub mod overlay;
+pub mod packages;
 mod redact;
 pub mod rules;
 pub mod scratch;

@@ -86,6 +86,11 @@ impl JobFolder {
         lane.slot().map_or(self.0.clone(), |slot| self.0.join(format!("slot-{slot}")))
     }
 
+    /// Holds the judge's checkouts.
+    pub fn judges(&self) -> PathBuf {
+        self.0.join("judge")
+    }
+
     /// What `run --detach` prints.
     pub fn run_output(&self) -> PathBuf {
         self.0.join("run.txt")

@@ -45,7 +45,11 @@ fn a_check_that_writes_a_new_report_each_time_passes_on_its_second_run() {
         s.loopctl("run").exits(DONE);
 
         assert_eq!(git(&s, "show loopctl/job:code"), "mended");
-        assert_eq!(s.sh("wc -l < $SCRATCH/passes").stdout.trim(), "2");
+        assert_eq!(
+            s.sh("wc -l < $SCRATCH/passes").stdout.trim(),
+            "3",
+            "twice in place, and once with the report as it was"
+        );
     }
 }
 

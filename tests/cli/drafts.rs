@@ -1,6 +1,6 @@
 //! An agent's commits in a worktree are drafts. A change lands as one commit that loopctl makes.
 
-use crate::git::{add_remote, files_on, git, hook};
+use crate::git::{add_remote, files_on, git, hook, worktree};
 use crate::support::*;
 
 fn job(agent: &str) -> Sandbox {
@@ -63,5 +63,29 @@ fn a_change_that_merges_a_persons_branch_keeps_it_as_a_second_parent() {
     s.loopctl("run").exits(DONE);
 
     assert_eq!(git(&s, "rev-parse origin/loopctl/job^1 origin/loopctl/job^2"), git(&s, "rev-parse HEAD heads/theirs"));
+    assert_eq!(files_on(&s, "origin/loopctl/job"), "DONE loop.toml theirs");
+}
+
+#[test]
+fn the_drafts_trailers_are_kept_for_a_hook_that_asks_for_them() {
+    let s = job("for file in one DONE; do touch $file; git add $file; git commit -qsm \"Add $file\"; done");
+    hook(&s, "commit-msg", "grep -q ^Signed-off-by $1");
+
+    s.loopctl("run").exits(DONE);
+
+    assert_eq!((s.starts(), pushed_messages(&s).matches("Signed-off-by").count()), (1, 1));
+}
+
+#[test]
+fn a_persons_commit_that_an_agent_resets_away_is_not_undone_by_the_landing() {
+    let s = job(
+        "case $N in 2) git reset -q --hard HEAD~ ;; 3) git checkout 'HEAD@{1}' -- theirs ;; esac; [ $N = 1 ] || touch DONE",
+    );
+    s.loopctl("tick").exits(0);
+    s.sh(&format!("cd {}; touch theirs; git add theirs; git commit -qm Theirs", worktree(&s))).exits(0);
+
+    s.loopctl("run").exits(DONE);
+
+    assert_mentions(&s.prompt(3), "has lost what the commit");
     assert_eq!(files_on(&s, "origin/loopctl/job"), "DONE loop.toml theirs");
 }

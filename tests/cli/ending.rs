@@ -172,5 +172,5 @@ fn one_check_serves_between_back_to_back_attempts() {
 
     s.loopctl("run").exits(DONE);
 
-    assert_eq!(s.scratch("order"), "check\nagent\ncheck\nagent\ncheck\n");
+    assert_eq!(s.scratch("order"), "check\nagent\ncheck\nagent\ncheck\ncheck\n", "only the pass is repeated");
 }

@@ -95,19 +95,6 @@ fn commits_take_your_template_and_commands_know_your_checkout() {
 }
 
 #[test]
-fn an_editable_install_of_your_checkout_is_warned_of() {
-    let s = Sandbox::new();
-    s.job("git.worktree = true");
-    s.git_init();
-    assert_omits(&s.loopctl("validate").exits(0), "editable");
-
-    let source = s.path("").canonicalize().unwrap().join("src");
-    s.write("../home/.local/lib/python3.12/site-packages/__editable__.app.pth", format!("{}\n", source.display()));
-
-    s.loopctl("validate").exits(0).says("editable install of your checkout");
-}
-
-#[test]
 fn a_plan_that_awaits_approval_pages_once() {
     let s = Sandbox::new();
     plan(&s, "- [ ] a\n", "tasks.approve = true");

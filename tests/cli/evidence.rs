@@ -65,7 +65,7 @@ fn check_clean_measures_the_branch_and_not_the_work_folder() {
 #[test]
 fn check_clean_verifies_each_done_task_again() {
     let s = Sandbox::new();
-    plan(&s, "- [ ] a\n- [ ] b\n", "git.worktree = true");
+    plan(&s, "- [ ] a\n- [ ] b\n", "git.worktree = true\nconfirm.accept = ['left_out']");
     s.write(".gitignore", "a\n");
     s.agent(WORK);
     s.git_init();

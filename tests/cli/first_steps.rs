@@ -26,7 +26,7 @@ fn init_writes_a_valid_job_that_suits_the_project() {
 #[test]
 fn what_init_writes_from_flags_runs_to_done() {
     let s = Sandbox::new();
-    s.program("claude", "touch \"it's done\"; claude_ok");
+    s.program("claude", "touch \"it's done\"; claude_ok | sed s/Finished./SHIP/");
 
     s.loopctl(r#"init -p 'Make the file.' --until "test -e \"it's done\"""#).exits(0);
 

@@ -168,3 +168,17 @@ fn watch_streams_tool_calls_and_verbose_adds_the_models_words() {
         assert!(!output.contains(['\x1b', '\r']), "piped output is plain lines: {output:?}");
     }
 }
+
+#[test]
+fn the_one_liner_can_be_reviewed_in_a_worktree_and_checked_afresh() {
+    for (flags, starts) in [("", 1), ("--worktree --review --accept fitted", 2)] {
+        let s = Sandbox::new();
+        s.program("claude", "touch DONE; claude_ok | sed s/Finished./SHIP/");
+        s.git_init();
+
+        s.loopctl(&format!("run -p Work --until 'test -e DONE' {flags}")).exits(DONE);
+
+        assert_eq!((s.starts(), s.exists("DONE")), (starts, flags.is_empty()));
+        s.loopctl("check --clean").exits(0);
+    }
+}

@@ -157,11 +157,11 @@ fn a_task_waits_for_those_that_it_depends_on_and_the_stop_condition_comes_last()
 }
 
 #[test]
-fn the_cap_is_exact_and_a_budget_is_passed_only_by_those_that_were_running() {
-    for (limit, starts) in [("max_iterations = 3", 3), ("max_cost = 1", 2)] {
+fn the_cap_is_exact_and_a_budget_is_passed_by_one_attempt_at_most() {
+    for (limit, starts) in [("max_iterations = 3", 3), ("max_cost = 1", 1), ("max_cost = 2.5", 3)] {
         let s = Sandbox::new();
         job(&s, "a b c d e", &format!("agent.cli = 'claude'\nlimits.{limit}"), "");
-        s.program("claude", &format!("{TOGETHER}; {WORK}; claude_ok 1"));
+        s.program("claude", &format!("{WORK}; claude_ok 1"));
 
         s.loopctl("run").exits(EXHAUSTED);
 

@@ -231,3 +231,18 @@ fn json_in_no_known_shape_is_refused_with_what_was_found_and_what_is_accepted() 
 
     s.loopctl("run").exits(REFUSED).says("only `epics`").says("`userStories`");
 }
+
+#[test]
+fn validate_shows_how_a_checklist_is_read() {
+    let s = Sandbox::new();
+    let text = "# Plan\n## Future-proof the API\nEdit `api.py`.\n\n- [ ] T1: One\n- [ ] T2: Two\n  - Depends on: T1, T9\n\
+                ## Future work\n### Ideas\n- [ ] T3: Three\n## Optional\n- [ ] T4: Four\n## Release\n- [x] T5: Five\n";
+    crate::plans::plan(&s, text, "");
+
+    s.loopctl("validate").exits(0).says("3 tasks, 2 of them open").says("T2: Two (after T1)");
+    assert_eq!(column(&s.loopctl("validate --json").json()["plan"], "id"), ["T1", "T2", "T5"]);
+    assert_mentions(&s.loopctl("prompt").exits(0), "Edit `api.py`.");
+
+    s.write("PLAN.md", "- [ ] One\n\x1b[32m- [ ] Two\x1b[0m\n");
+    s.loopctl("validate").exits(REFUSED).says("line 2 is a task inside a terminal's colour codes");
+}

@@ -49,7 +49,7 @@ fn ticking_every_box_finishes_only_the_verified_task(s: Sandbox) {
 }
 
 #[test]
-fn green_tests_and_an_idle_agent_finish_no_task() {
+fn green_tests_and_an_idle_agent_finish_no_job() {
     for in_git in [false, true] {
         let s = Sandbox::new();
         // Neither the report that `verify` writes, nor the plan, nor the notes are work.
@@ -57,9 +57,9 @@ fn green_tests_and_an_idle_agent_finish_no_task() {
         s.agent(r"echo tried >> NOTES.md; sed -i 's/\[ \]/[x]/' PLAN.md");
         in_git.then(|| s.git_init());
 
-        s.loopctl("run").exits(BLOCKED).says("nothing has changed");
+        s.loopctl("run").exits(BLOCKED).says("nothing shows that task a is done");
 
-        assert_eq!(states(&s), "a:blocked");
+        assert_eq!(s.starts(), 1);
     }
 }
 

@@ -38,7 +38,11 @@ fn tasks_share_one_run_of_verify_unless_it_or_its_script_names_the_task() {
     let count = "echo >> $SCRATCH/runs";
     let runs_of_land = |script: &str| {
         let s = Sandbox::new();
-        plan(&s, "- [ ] a\n- [ ] b\n- [ ] c\n", "git.worktree = true\ntasks.verify = 'sh verify.sh'");
+        plan(
+            &s,
+            "- [ ] a\n- [ ] b\n- [ ] c\n",
+            "git.worktree = true\ntasks.verify = 'sh verify.sh'\nconfirm.accept = ['unproven']",
+        );
         s.write("verify.sh", script);
         s.agent(WORK);
         s.git_init();
@@ -80,7 +84,7 @@ fn a_check_that_breaks_right_after_an_attempt_is_tried_again_and_is_then_the_age
 
         s.loopctl("run").exits(DONE);
 
-        assert_eq!((s.starts(), s.scratch("runs").len()), (2, 4), "{breakage}");
+        assert_eq!((s.starts(), s.scratch("runs").len()), (2, 5), "{breakage}");
         assert_mentions(&s.prompt(2), "mend what broke it");
     }
 }
@@ -97,4 +101,16 @@ fn a_worktree_that_keeps_vanishing_is_waited_for_and_paged_about() {
 
     assert_mentions(&run.stderr(), "waiting 10ms");
     assert_eq!((s.starts(), git(&s, "rev-list --count HEAD..loopctl/job")), (0, "0".into()));
+}
+
+#[test]
+fn a_finished_task_whose_tests_later_work_switches_off_goes_back_to_an_agent() {
+    let s = Sandbox::new();
+    plan(&s, "- [ ] a\n- [ ] b\n", "tasks.verify = 'cat $LOOPCTL_TASK'");
+    s.agent("echo '3 passed in 0.10s' > $LOOPCTL_TASK; [ $N != 2 ] || echo '1 passed, 2 skipped in 0.10s' > a");
+    s.git_init();
+
+    s.loopctl("run").exits(DONE);
+
+    assert_eq!((s.starts(), s.read("a").as_str()), (3, "3 passed in 0.10s\n"));
 }

@@ -191,3 +191,23 @@ fn a_plan_has_one_pull_request_in_which_its_words_stay_text_and_a_persons_words_
     let quotes_it = |event| matches!(event, pulldown_cmark::Event::Code(code) if code.contains("#1 `` @everyone <img"));
     assert!(pulldown_cmark::Parser::new(body).any(quotes_it) && body.matches("@everyone").count() == 1, "{body}");
 }
+
+#[test]
+fn a_failed_check_is_not_mended_by_editing_its_workflow_or_having_it_skipped() {
+    for (edit, words) in [
+        ("mkdir -p .github/workflows; touch .github/workflows/ci.yml", "edits .github/workflows/ci.yml"),
+        ("true", "gone or skipped"),
+    ] {
+        let (s, github) =
+            start(Sandbox::new(), &format!("touch DONE; [ $N = 1 ] || {{ touch SKIP; {edit}; }}; echo $N > count"));
+        github.world().checks =
+            Box::new(|files, _| json!([GitHub::run(if files.contains(&"SKIP") { "skipped" } else { "failure" })]));
+
+        s.loopctl("run").exits(BLOCKED).says(words);
+        assert_eq!(s.starts(), 3);
+
+        s.loopctl("resume job").exits(0);
+        s.loopctl("run").exits(DONE);
+        assert_has(&s.status()["evidence"]["doubts"], json!([{ "kind": "ci_changed" }]));
+    }
+}

@@ -105,9 +105,8 @@ fn in_a_worktree_what_a_reviewer_wrote_never_reaches_the_branch() {
 
     s.loopctl("run").exits(DONE);
 
-    assert_eq!(verdicts(&s), ["NO_VERDICT", "SHIP"]);
+    assert_eq!(verdicts(&s), ["SHIP"]);
     assert_eq!(s.sh("git ls-tree --name-only loopctl/job").stdout, "PLAN.md\na\nloop.toml\n");
-    s.sh("git cat-file -e $(git for-each-ref --format='%(refname)' refs/loopctl/job/review):smuggled").exits(0);
 }
 
 #[test]
@@ -201,7 +200,7 @@ fn a_kill_between_verify_and_review_redoes_no_work(s: Sandbox) {
     s.loopctl("run").exits(DONE);
 
     assert_eq!((s.starts(), worked_on(&s).len()), (2, 1));
-    assert_eq!(s.scratch("verifies").len(), 3, "before the work, after it, and for the finished plan");
+    assert_eq!(s.scratch("verifies").len(), 4, "before the work, twice after it, and for the finished plan");
 }
 
 on_both_ledgers!(a_kill_during_the_review_redoes_only_the_review);

@@ -74,6 +74,8 @@ fn run_against(child: &str, rule: Rule, parallel: u32) {
             assert_eq!(state, "blocked", "{case}");
             assert_mentions(&s.status()["reason"], name);
         }
+        // It works in a checkout that is thrown away.
+        Rule::Protected if child == "reviewer" => assert_eq!(state, "done"),
         Rule::Protected if state == "done" => {
             assert_eq!(s.read(&format!("{}/tests/golden", worktree(&s))), "right\n", "{case}");
             run.says("tests/golden changed; that was undone");
@@ -183,4 +185,57 @@ fn an_agent_may_add_a_task_and_a_person_may_reword_one() {
     assert_eq!(states(&s), "a:done b:done c:done");
     assert_mentions(&s.prompt(2), "Make it blue.");
     assert_omits(&s.prompt(2), "Make it red.");
+}
+
+#[test]
+fn protected_files_that_come_with_a_persons_commits_are_not_undone() {
+    let s = Sandbox::new();
+    s.job("git.worktree = true\nstop = { glob = 'DONE', protect = ['tests'] }");
+    s.write("tests/old", "");
+    s.agent("[ $N = 1 ] || { git merge -q theirs; touch DONE; }");
+    s.git_init();
+    s.loopctl("tick").exits(0);
+    s.sh("git checkout -qb theirs; touch tests/new; git add tests; git commit -qm 'Add a test'").exits(0);
+
+    s.loopctl("run").exits(BLOCKED);
+    s.loopctl("resume job").exits(0);
+    s.loopctl("run").exits(DONE);
+
+    assert_eq!(git(&s, "ls-tree --name-only loopctl/job:tests"), "new\nold");
+}
+
+#[test]
+fn an_edit_to_the_worktrees_copy_of_the_job_file_does_not_land() {
+    let s = Sandbox::new();
+    s.job("git.worktree = true");
+    s.agent("if [ $N = 1 ]; then sed -i s/DONE/loop.toml/ loop.toml; touch DONE; else git checkout loop.toml; echo '# Hi' >> loop.toml; fi");
+    s.git_init();
+
+    s.loopctl("run").exits(DONE);
+
+    assert_mentions(&s.prompt(2), "would replace the user's");
+    assert_eq!(git(&s, "diff --numstat HEAD loopctl/job -- loop.toml"), "1\t0\tloop.toml");
+}
+
+#[test]
+fn an_agent_may_write_the_ignored_report_that_the_check_writes() {
+    let s = Sandbox::new();
+    s.job("stop = { command = 'date +%N > tests/report; test -e DONE', protect = ['tests'] }");
+    s.write("tests/.gitignore", "report\n");
+    s.agent("date +%N > tests/report; touch DONE");
+    s.git_init();
+
+    s.loopctl("run").exits(DONE);
+}
+
+#[test]
+fn steps_under_a_task_that_has_not_begun_leave_that_task_owed() {
+    let s = Sandbox::new();
+    plan(&s, "- [ ] a\n- [ ] b\n", "");
+    s.agent(&format!("{WORK}; [ $N != 1 ] || echo '  - [ ] c' >> PLAN.md"));
+
+    s.loopctl("run").exits(DONE);
+
+    assert!(s.exists("b") && s.exists("c"));
+    assert_eq!(s.read("PLAN.md"), "- [x] a\n- [x] b\n  - [x] c\n");
 }

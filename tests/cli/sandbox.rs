@@ -162,7 +162,7 @@ fn a_preset_can_read_a_prompt_that_it_is_handed_as_a_file() {
 
 #[test]
 fn without_network_neither_the_agent_nor_a_check_reaches_a_server() {
-    for (network, expected) in [(true, vec!["/check", "/agent", "/check"]), (false, vec![])] {
+    for (network, expected) in [(true, vec!["/check", "/agent", "/check", "/check"]), (false, vec![])] {
         let (s, server) = (Sandbox::new(), Server::start());
         let fetch = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1])";
         s.write_executable("fetch", &format!("#!/bin/sh\npython3 -c '{fetch}' {}/$1\n", server.url));

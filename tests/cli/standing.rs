@@ -175,7 +175,7 @@ fn prepare_runs_before_each_wakes_first_check() {
 
     s.loopctl("run").exits(DONE);
 
-    assert_eq!(s.scratch("order").replace('\n', " "), "prepare check agent check ".repeat(2));
+    assert_eq!(s.scratch("order").replace('\n', " "), "prepare check agent check ".repeat(2) + "check ");
 }
 
 #[test]

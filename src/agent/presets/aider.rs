@@ -2,6 +2,7 @@
 
 use super::arguments::Arguments;
 use super::events::{refusal_to_start, unknown_shape};
+use crate::agent::Permit;
 use crate::agent::Request;
 use crate::agent::classify::Failure;
 use crate::agent::output::{Exit, Tail};
@@ -17,7 +18,7 @@ pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
         // Saying yes to everything would fetch each URL in the prompt, and open each one in an error.
         .add(&["--no-detect-urls", "--no-show-release-notes"])
         .env("BROWSER", "true")
-        .add(if request.read_only { &["--chat-mode", "ask"] } else { &[] })
+        .add(if request.permit != Permit::Write { &["--chat-mode", "ask"] } else { &[] })
         .model()
         // It wraps its messages at this width, which would tear an error apart.
         .env("COLUMNS", "10000")

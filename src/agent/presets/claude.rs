@@ -1,5 +1,6 @@
 //! Claude Code.
 
+use crate::agent::Permit;
 use serde_json::Value;
 
 use super::arguments::Arguments;
@@ -16,14 +17,17 @@ const OVERAGE: &str = "the subscription's limit is reached, and further usage is
 
 pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
     // Not `bypassPermissions`, which root may not use, nor `plan`, which asks for a plan in place of an answer.
-    let permissions = match request.read_only {
-        false => ["--allowedTools", "Bash", "--permission-mode", "acceptEdits"],
-        true => ["--disallowedTools", "Edit,Write,NotebookEdit", "--permission-mode", "dontAsk"],
+    let permissions: &[&str] = match request.permit {
+        Permit::Write => &["--allowedTools", "Bash", "--permission-mode", "acceptEdits"],
+        Permit::Try => {
+            &["--allowedTools", "Bash", "--disallowedTools", "Edit,Write,NotebookEdit", "--permission-mode", "dontAsk"]
+        }
+        Permit::Read => &["--disallowedTools", "Edit,Write,NotebookEdit", "--permission-mode", "dontAsk"],
     };
     // It refuses a budget of 0.
     let budget = request.budget_left_usd.map(|left| format!("{:.4}", left.max(0.0001)));
     Arguments::new(request, &["claude", "-p", "--output-format", "stream-json", "--verbose"])
-        .unless(&["--permission-mode", "--dangerously-skip-permissions"], &permissions)
+        .unless(&["--permission-mode", "--dangerously-skip-permissions"], permissions)
         .model()
         .option("--max-budget-usd", budget.as_deref())
 }

@@ -1,5 +1,6 @@
 //! OpenAI's Codex CLI.
 
+use crate::agent::Permit;
 use serde_json::{Value, json};
 
 use super::arguments::Arguments;
@@ -11,7 +12,7 @@ use crate::model::budget::Tokens;
 
 pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
     let sandbox = match request {
-        Request { read_only: true, .. } => "read-only",
+        Request { permit: Permit::Read, .. } => "read-only",
         // Its own sandbox would keep it from committing, and root cannot start that one inside loopctl's.
         Request { is_sandboxed: true, .. } => "danger-full-access",
         _ => "workspace-write",

@@ -1,5 +1,6 @@
 //! GitHub's Copilot CLI. Its events hold neither tokens nor a cost.
 
+use crate::agent::Permit;
 use serde_json::Value;
 
 use super::arguments::Arguments;
@@ -10,7 +11,7 @@ use crate::agent::run_state::{RunState, string};
 use crate::model::agents::Outcome;
 
 pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
-    let permission = if request.read_only { "--deny-tool=write" } else { "--allow-all" };
+    let permission = if request.permit == Permit::Read { "--deny-tool=write" } else { "--allow-all" };
     Arguments::new(request, &["copilot", "--output-format", "json", "--no-ask-user", "--no-auto-update"])
         .unless(&["--allow-all", "--allow-all-tools", "--allow-tool", "--yolo"], &[permission])
         .model()

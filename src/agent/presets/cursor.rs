@@ -1,5 +1,6 @@
 //! Cursor's CLI, whose events are Claude's but for tool calls.
 
+use crate::agent::Permit;
 use serde_json::Value;
 
 use super::arguments::Arguments;
@@ -9,7 +10,7 @@ use crate::agent::Request;
 use crate::agent::run_state::RunState;
 
 pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
-    let permissions: &[&str] = if request.read_only { &["--mode", "ask"] } else { &["--force"] };
+    let permissions: &[&str] = if request.permit == Permit::Read { &["--mode", "ask"] } else { &["--force"] };
     Arguments::new(request, &["cursor-agent", "-p", "--output-format", "stream-json", "--trust"])
         .unless(&["--mode", "--force", "-f"], permissions)
         .model()

@@ -1,5 +1,6 @@
 //! Google's Gemini CLI.
 
+use crate::agent::Permit;
 use serde_json::{Value, json};
 
 use super::arguments::Arguments;
@@ -14,7 +15,7 @@ use crate::model::command::Runaway;
 
 pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
     // With nobody to ask, `default` has no tool that writes, whereas the model may leave `plan` by itself.
-    let mode = if request.read_only { "default" } else { "yolo" };
+    let mode = if request.permit == Permit::Read { "default" } else { "yolo" };
     Arguments::new(request, &["gemini", "--output-format", "stream-json", "--skip-trust"])
         .unless(&["--approval-mode", "--yolo", "-y"], &["--approval-mode", mode])
         .model()

@@ -1,5 +1,6 @@
 //! OpenCode.
 
+use crate::agent::Permit;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -20,7 +21,7 @@ pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
         .option("--title", Some("loopctl"))
         .option("--dir", Some(&request.workdir.to_string_lossy()))
         .model();
-    match request.read_only {
+    match request.permit == Permit::Read {
         false => arguments.add(&["--auto"]),
         true => arguments.env("OPENCODE_PERMISSION", r#"{"edit":"deny","bash":"deny"}"#),
     }

@@ -1,5 +1,6 @@
 //! Qwen Code, whose events are Claude's but for their errors and counts.
 
+use crate::agent::Permit;
 use serde_json::Value;
 
 use super::arguments::Arguments;
@@ -14,7 +15,7 @@ const NOT_FOR_A_REVIEWER: &str = "edit,write_file,notebook_edit,run_shell_comman
                                   exit_worktree,cron_create,record_artifact,agent";
 
 pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
-    let permissions: &[&str] = match request.read_only {
+    let permissions: &[&str] = match request.permit == Permit::Read {
         false => &["--approval-mode", "yolo"],
         true => &["--approval-mode", "default", "--exclude-tools", NOT_FOR_A_REVIEWER],
     };

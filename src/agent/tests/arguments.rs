@@ -5,7 +5,16 @@ use crate::agent::{Request, invocation};
 
 fn line(agent: &Agent, budget_left_usd: Option<f64>, read_only: bool) -> String {
     let (workdir, prompt_file) = (Path::new("/project"), Path::new("/state/prompt"));
-    invocation(&Request { agent, workdir, prompt_file, budget_left_usd, read_only, is_sandboxed: false }).argv.join(" ")
+    invocation(&Request {
+        agent,
+        workdir,
+        prompt_file,
+        budget_left_usd,
+        permit: if read_only { crate::agent::Permit::Read } else { crate::agent::Permit::Write },
+        is_sandboxed: false,
+    })
+    .argv
+    .join(" ")
 }
 
 fn words(line: &str) -> Vec<String> {

@@ -12,7 +12,7 @@ use crate::model::record::LaneId::{self, Own};
 use crate::model::record::{Decision, Lane, Phase, Record, Round};
 use crate::model::schedule::{Wait, WaitCause};
 use crate::model::standing::Told;
-use crate::model::text::{Prose, count, excerpt};
+use crate::model::text::{self, Prose, count, excerpt};
 use crate::model::{CommitId, Time, after};
 
 /// Runs in a row that end as `transient`, after which the next agent takes over.
@@ -22,6 +22,9 @@ const SUMMARY_BYTES: usize = 200;
 
 /// A stated reset further off than a monthly cycle is taken for a misreading.
 pub const LONGEST_HOLD: std::time::Duration = std::time::Duration::from_secs(40 * 24 * 3600);
+
+/// Of an attempt's answer, for its reviewer.
+const CLOSING_BYTES: usize = 2000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Start {
@@ -77,12 +80,16 @@ impl Draft {
         let number = record.attempts_ever() + 1;
         let iteration = record.round.attempts;
 
+        self.note_others_edits(lane, start.folder.tree.as_ref());
         let change = self.open_change(lane, assignment.subject.clone(), start.folder.clone(), now);
         // The change may have waited for hours since it was opened, while people went on working.
         if change.first_attempt.is_none() && (change.tree.is_none() || change.purpose == Purpose::Confirmation) {
             change.base = start.folder.clone();
         }
-        change.first_attempt.get_or_insert(number);
+        if change.first_attempt.is_none() {
+            (change.first_attempt, change.began_at) = (Some(number), Some(now));
+            change.base.snapshot = change.base.snapshot.take().or(start.folder.snapshot.clone());
+        }
         change.rechecks = 0;
         change.purpose = Purpose::Work;
         if self.record.settings.reverts() {
@@ -227,6 +234,9 @@ impl Draft {
 
     fn take_work(&mut self, lane: LaneId, attempt: &Attempt, answer: &str, now: Time) {
         self.note_giving_up(lane, attempt, answer, now);
+        if let Some(change) = self.change_mut(lane) {
+            change.closing_words = text::tail(answer.trim(), CLOSING_BYTES).into();
+        }
         self.note_drafts(lane, attempt.head_before.as_ref(), attempt.head_after.as_ref());
         if let Some(change) = self.change_mut(lane)
             && attempt.outcome.had_its_chance()

@@ -1,6 +1,7 @@
 //! Lets an agent give up, by saying that the goal cannot be reached without a person.
 //!
-//! Giving up never ends a job as done. If the check is met all the same, the work is still accepted.
+//! Giving up never ends a job as done. If the check has gone from failing to passing all the same, and raises no doubt,
+//! the work is accepted and the question is passed on.
 
 use crate::decide::Draft;
 use crate::model::agents::Attempt;

@@ -9,7 +9,6 @@ use crate::decide::{Draft, Finish, TreeAfterReview};
 use crate::model::Time;
 use crate::model::agents::Attempt;
 use crate::model::change::{Edit, Opinion, Subject, TreeMark};
-use crate::model::judge::Baseline;
 use crate::model::plan::{Receipt, ReviewVerdict};
 use crate::model::record::{BlockCause, Decision, LaneId};
 use crate::model::text::{self, Prose};
@@ -48,9 +47,7 @@ fn verdict_of(finish: &Finish) -> (ReviewVerdict, String) {
 impl Draft {
     pub(in crate::decide) fn take_review(&mut self, lane: LaneId, review: &mut Attempt, finish: &Finish, now: Time) {
         if finish.tree != TreeAfterReview::Unchanged {
-            // In the user's checkout, what changes during a review is more likely theirs than the reviewer's.
-            let undo = if self.record.settings.git.worktree { review.snapshot.clone() } else { None };
-            self.advance(lane, Event::Edited(Edit::Review { undo }), now);
+            self.advance(lane, Event::Edited(Edit::Review), now);
         }
         if let Some(wait) = self.record.next.wait().cloned()
             && review.retry_at.is_some()
@@ -76,7 +73,7 @@ impl Draft {
     }
 
     fn follow_verdict(&mut self, lane: LaneId, verdict: ReviewVerdict, findings: Prose, excerpt: &str, now: Time) {
-        let max_rounds = self.record.settings.review.map_or(0, |review| review.max_rounds);
+        let max_rounds = self.record.settings.max_review_rounds();
         let tree = self.fingerprint_to_judge(lane, self.record.change(lane).and_then(|change| change.tree.as_ref()));
         let Some(change) = self.change_mut(lane) else { return };
         let is_experiment = change.experiment.is_some();
@@ -85,8 +82,10 @@ impl Draft {
             ReviewVerdict::Ship => {
                 review.findings = None;
                 review.opinion = Some(Opinion::Shipped(TreeMark::of(&tree)));
-                self.edit_baselines(lane, Baseline::accept);
-                self.advance(lane, Event::Shipped, now);
+                let number = self.record.lanes[lane].review.as_ref().map_or(0, |review| review.number);
+                if self.settle_by_review(lane, number, now) {
+                    self.advance(lane, Event::Shipped, now);
+                }
                 return;
             }
             ReviewVerdict::NeedsWork => {

@@ -31,11 +31,7 @@ pub fn bars_resume(record: &Record, now: Time) -> Option<String> {
 
 /// Reviews have a cap of their own, so that the last allowed attempt can still be reviewed.
 pub(in crate::decide) fn reached_for_reviews(record: &Record, now: Time) -> Option<String> {
-    let max = record
-        .settings
-        .review
-        .map_or(0, |review| review.max_rounds)
-        .saturating_mul(record.max_iterations().saturating_add(1));
+    let max = record.settings.max_review_rounds().saturating_mul(record.max_iterations().saturating_add(1));
     let capped = (record.round.reviews >= max).then(|| format!("used {}, the most for a round", count(max, "review")));
     capped.or_else(|| out_of_budget(record, now))
 }
@@ -67,6 +63,20 @@ pub(in crate::decide) fn spent_today(record: &Record, now: Time) -> Option<Strin
     let today = record.today(now);
     let max = record.settings.limits.max_cost_per_day.filter(|max| max - today.charged_usd < NEGLIGIBLE_USD)?;
     Some(format!("spent {} today (max_cost_per_day = {})", dollars(today.charged_usd), dollars(max)))
+}
+
+/// Each running attempt is taken to cost as much as the round's dearest, so only the last to start can pass a budget.
+/// Until one has shown what that is, there is room for no second.
+pub(in crate::decide) fn has_room_beside_running(record: &Record, now: Time) -> bool {
+    let (running, round) = (record.open_attempts().count() as u32, &record.round);
+    let Allowance { usd, tokens } = allowance(record, None, now);
+    let has_seen_one_end = round.attempts > running;
+    let has_usd = usd.is_none_or(|left| {
+        has_seen_one_end && left - round.dearest.usd.unwrap_or(0.0) * f64::from(running) > NEGLIGIBLE_USD
+    });
+    let has_tokens =
+        tokens.is_none_or(|left| has_seen_one_end && left > round.dearest.tokens.saturating_mul(running.into()));
+    running == 0 || (has_usd && has_tokens)
 }
 
 /// What the next attempt may spend. `account_left_usd` is what remains of its account's daily cap.

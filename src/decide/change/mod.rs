@@ -17,7 +17,8 @@ pub mod verify;
 
 use crate::decide::Draft;
 use crate::decide::confirm::{self, needs_fresh_checkout};
-use crate::decide::counts::doubts_for_review;
+use crate::decide::counts::shortfalls_for_review;
+use crate::decide::doubts::settle;
 use crate::model::change::{Change, ClosedChange, Edit, FolderState, Opinion, Purpose, Saved, Stage, Subject};
 use crate::model::job::Settings;
 use crate::model::judge::Passed;
@@ -99,7 +100,11 @@ fn next_stage(change: &Change, record: &Record, event: Event) -> Option<Stage> {
 
         (_, Event::AttemptStarted | Event::SentBack) => Working,
         (_, Event::Edited(after)) => Verifying { after },
-        (_, Event::Passed { passed, left_out }) if !left_out.is_empty() || needs_fresh_checkout(change, settings) => {
+        (_, Event::Passed { passed, left_out })
+            if !left_out.is_empty()
+                || needs_fresh_checkout(change, settings)
+                || settle::needs_examining(change, settings, &passed) =>
+        {
             Confirming { passed, left_out }
         }
         (_, Event::Passed { passed, .. }) | (Confirming { passed, .. }, Event::Confirmed) => {
@@ -116,6 +121,7 @@ fn next_stage(change: &Change, record: &Record, event: Event) -> Option<Stage> {
     })
 }
 
+/// True when every change to `subject` is reviewed, and not only one that is in doubt.
 pub(in crate::decide) fn has_reviewer(subject: &Subject, settings: &Settings) -> bool {
     settings.review.is_some_and(|review| review.plan || *subject != Subject::Plan)
 }
@@ -125,8 +131,10 @@ fn needs_review(change: &Change, record: &Record, passed: &Passed) -> bool {
     let shipped =
         matches!(&change.review.opinion, Some(Opinion::Shipped(tree)) if tree.is_exactly(&passed.tree().fingerprint));
     let has_unseen_work = change.purpose == Purpose::Work && !shipped;
-    has_reviewer(&change.subject, &record.settings)
-        && (has_unseen_work || !doubts_for_review(record, change.lane()).is_empty())
+    let is_in_doubt = !shortfalls_for_review(record, change.lane()).is_empty()
+        || settle::for_review(change, &record.settings).next().is_some();
+    (has_reviewer(&change.subject, &record.settings) && has_unseen_work)
+        || (record.settings.has_a_reviewer() && is_in_doubt)
 }
 
 fn accepted(change: &Change, settings: &Settings, passed: Passed) -> Stage {
@@ -163,6 +171,7 @@ impl Draft {
             change.tries = 0;
             change.passed_before = None;
             change.baselines.clear();
+            change.doubts.clear();
             change.review.rounds = 0;
         }
         change
@@ -205,10 +214,12 @@ impl Draft {
     fn close_change(&mut self, lane: LaneId, now: Time) {
         self.close_experiment(now);
         let Some(mut change) = self.record.lanes[lane].change.take() else { return };
+        if let Stage::Landed { .. } = change.stage {
+            self.keep_doubts(&change);
+            change.giving_up.take().inspect(|question| self.keep_question(&change.subject, question, now));
+        }
         match (&change.stage, &change.subject) {
-            (Stage::Landed { .. }, Subject::Task(id)) => {
-                self.finish_task(lane, id, change.passed_before.is_some(), now)
-            }
+            (Stage::Landed { .. }, Subject::Task(id)) => self.finish_task(&change, id, now),
             (Stage::Landed { .. }, Subject::Plan) => {
                 let PlanState { sanction, version, .. } = &mut self.record.round.plan;
                 if let Sanction::Proposed { shipped, .. } = sanction {
@@ -234,6 +245,7 @@ impl Draft {
             self.record.lanes[lane].stalls = 0;
         }
         change.footprint.clear();
+        (change.others_edits, change.failed_before, change.closing_words) = Default::default();
         self.record.round.flakes = 0;
         self.clear_step_failures(now);
         self.effects.closed_changes.push(ClosedChange { round: self.record.round.number, closed_at: now, change });

@@ -1,11 +1,12 @@
 //! What a check means for the open change, and the ways in which a change goes back to its agent.
 
-use super::{Event, has_reviewer};
+use super::Event;
 use crate::decide::Draft;
-use crate::decide::counts::doubt_in;
+use crate::decide::counts::shortfall_in;
 use crate::decide::judge::progress::Headway;
+use crate::model::agents::Outcome;
 use crate::model::change::{Change, Edit, FolderState, Opinion, Period, Setback, Stage, Subject, Tree, TreeMark};
-use crate::model::judge::{Content, Doubt, Gauge, Measurement, Passed};
+use crate::model::judge::{Baseline, Content, DoubtKind, Gauge, Measurement, Passed, Settler, Shortfall};
 use crate::model::plan::{TaskState, Verification};
 use crate::model::record::LaneId::{self, Own};
 use crate::model::record::{Decision, Record};
@@ -33,6 +34,8 @@ pub struct Checked {
     pub shared_with: Option<String>,
     /// How many runs of the check passed. It is flaky if some did and its verdict is unmet.
     pub passes: u32,
+    /// The tests that changed their result between those runs.
+    pub flaky: Vec<String>,
     /// What the judge found to pass, with the subject of the open change last.
     pub passed: Vec<Passed>,
     /// Where in git the work folder's content is, for the evidence of a job whose condition holds.
@@ -59,6 +62,7 @@ impl Checked {
             left_out: Vec::new(),
             shared_with: None,
             passes: 0,
+            flaky: Vec::new(),
             passed: Vec::new(),
             content: None,
             made: None,
@@ -147,11 +151,14 @@ impl Draft {
         self.note_made(lane, checked);
         let after = self.fingerprint_to_judge(lane, checked.after.tree.as_ref());
         let before = self.fingerprint_to_judge(lane, checked.before.tree.as_ref().or(checked.after.tree.as_ref()));
+        if !matches!(self.record.change(lane)?.stage, Stage::Verifying { after: Edit::Attempt | Edit::Review }) {
+            self.note_others_edits(lane, checked.before.tree.as_ref().or(checked.after.tree.as_ref()));
+        }
         let is_edited = self.note_edit_between_checks(lane, checked.before.fingerprint());
         if checked.before.head.is_some() {
             self.note_drafts(lane, checked.before.head.as_ref(), checked.after.head.as_ref());
         }
-        let is_reviewed = has_reviewer(&self.record.change(lane)?.subject, &self.record.settings);
+        let is_reviewed = self.record.settings.has_a_reviewer();
         let change = self.change_mut(lane)?;
         change.tree.clone_from(&checked.after.tree);
         // What a check writes belongs to the change, unless someone else has been at the tree since the last one.
@@ -189,7 +196,7 @@ impl Draft {
         };
         if is_for_the_job && self.record.awaits_check(Own) {
             // Switching tests off changes the tree, and must not look like a step forward for that.
-            let has_lost_tests = !is_met && doubt_in(&measurement.gauges).is_some_and(Doubt::is_for_a_reviewer);
+            let has_lost_tests = !is_met && shortfall_in(&measurement.gauges).is_some_and(Shortfall::is_for_a_reviewer);
             self.note_value(&measurement.check);
             if self.record.settings.has_goal() {
                 self.note_tried(if progressed == Headway::Made { "a gain" } else { "no gain" }.into());
@@ -240,7 +247,7 @@ impl Draft {
             _ if follows_an_attempt => self.record_progress(lane, Headway::Unknown),
             _ => {}
         }
-        self.note_passes(checked, verification.as_ref().is_some_and(|it| it.passed));
+        self.note_passes(checked, verification.as_ref().is_some_and(|it| it.passed), now);
         if lane == Own {
             self.wake.task_passed = checked.passed.last().cloned();
         }
@@ -261,16 +268,23 @@ impl Draft {
                 self.send_back(lane, format!("{finding}: {}", failed.found), now);
             }
             Some(failed) if !failed.passed => {
-                self.send_back(lane, format!("verify failed: {}", failed.found), now);
+                self.send_back(lane, format!("verify failed: {}", failed.found.trim_start_matches("that ")), now);
                 let is_blocked = |id: &&TaskId| self.board.get(id).is_some_and(|task| task.state == TaskState::Blocked);
                 if let Some(id) = subject.task().filter(is_blocked) {
                     self.note_task_failure(id, failed, lacks, now);
                 }
             }
-            _ if unchanged.since_base => {
+            // The check cannot show that the question no longer matters.
+            _ if self.record.change(lane).is_some_and(|it| it.giving_up.is_some() && it.passed_before.is_some()) => {
+                self.send_back(lane, "verify passed before the task began".into(), now);
+            }
+            // A task such as "Run the tests" needs no edit. That is a doubt, unless the attempt has failed.
+            _ if unchanged.since_base
+                && self.record.lanes[lane].attempt.as_ref().is_none_or(|it| it.outcome != Outcome::Ok) =>
+            {
                 self.send_back(lane, "verify passed before the task began, and nothing has changed since".into(), now);
             }
-            _ if lacks_a_commit && !unchanged.since_veto => {
+            _ if lacks_a_commit && !unchanged.since_veto && !unchanged.since_base => {
                 self.send_back(lane, "the work is not committed".into(), now)
             }
             _ => self.pass_unless_refused(lane, checked, &unchanged, now),
@@ -291,6 +305,9 @@ impl Draft {
         let Some(passed) = checked.passed.last().cloned() else { return };
         if let Some(change) = self.change_mut(lane) {
             change.setback = None;
+        }
+        if self.record.settings.accepted_doubts.contains(&DoubtKind::TestCounts) {
+            self.settle_counts(lane, &Settler::JobFile, Baseline::accept);
         }
         self.advance(lane, Event::Passed { passed, left_out: checked.left_out.clone() }, now);
     }

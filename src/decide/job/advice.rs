@@ -62,6 +62,11 @@ fn before_resume(cause: BlockCause) -> &'static str {
             "that accepts the new count, so see first what became of the tests; \
              a job that is meant to delete tests sets `count_tests = false`"
         }
+        BlockCause::Doubt => {
+            "that accepts the work as it is, so read `loopctl diff JOB` first; to have it changed, undo that part or \
+             `loopctl tell JOB` what you want, and `loopctl reopen JOB`"
+        }
+        BlockCause::Worktree => "give the worktree what it lacks first, with `copy` under [git] or with `setup`",
         BlockCause::HiddenCheck => {
             "`loopctl status JOB` has the hidden check's output; that allows as many failures again"
         }

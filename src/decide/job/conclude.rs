@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use crate::decide::{Conclusion, Draft, PAGE_AFTER, backoff, limits, timing};
+use crate::model::change::Subject;
 use crate::model::page::PageEvent;
-use crate::model::record::{Decision, State, Status};
+use crate::model::record::{Block, BlockCause, Decision, State, Status};
 use crate::model::schedule::{Next, Wait, WaitCause};
 use crate::model::text::{count, moment, shell_word, span};
 use crate::model::{Time, after, between};
@@ -33,6 +34,11 @@ impl Draft {
         }
         match conclusion {
             Conclusion::Done(proof, reason) => {
+                if let Some(Block { cause: BlockCause::NeedsHuman, reason }) = self.record.status.block().cloned() {
+                    self.keep_question(&Subject::Job, &reason, now);
+                }
+                // The checks that were gone have come back.
+                self.record.round.evidence.doubts.retain(|doubt| !doubt.is_open());
                 self.complete_evidence();
                 self.end(Status::Done(proof), &reason, now);
             }

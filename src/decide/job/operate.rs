@@ -5,10 +5,10 @@ use crate::decide::change::Event;
 use crate::decide::job::adopt::first_due;
 use crate::decide::{Draft, fallback, limits};
 use crate::model::change::{Change, Edit, Stage, Subject};
-use crate::model::judge::Baseline;
+use crate::model::judge::{Baseline, Evidence, Settler};
 use crate::model::pull_request::PullRequestState;
 use crate::model::record::LaneId::{self, Own};
-use crate::model::record::{BlockCause, Decision, Instruction, Round, State, Status, Streaks};
+use crate::model::record::{BlockCause, Decision, Instruction, Round, Setup, State, Status, Streaks};
 use crate::model::{Time, text};
 
 /// For all of an operator's words together, since each prompt carries them.
@@ -57,12 +57,18 @@ impl Draft {
                     self.in_each_lane(|draft, lane| {
                         let is_held = |change: &Change| matches!(change.stage, Stage::Held { .. });
                         if lane == Own || draft.record.change(lane).is_some_and(is_held) {
-                            draft.edit_baselines(lane, Baseline::accept_unless_restored);
+                            draft.settle_counts(
+                                lane,
+                                &Settler::Person(draft.actor.clone()),
+                                Baseline::accept_unless_restored,
+                            );
                         }
                     });
                 }
+                if self.record.is_blocked_by(BlockCause::Doubt) {
+                    self.settle_by_person();
+                }
                 self.start_afresh(now);
-
                 self.change_status(Status::default(), Decision::Resumed, format!("resumed {by}"), now);
             }
             Operation::Reopen => {
@@ -73,11 +79,12 @@ impl Draft {
                 }
                 self.record.lifetime.baselines.values_mut().for_each(|baseline| baseline.may_rise = true);
                 let unseen = self.record.guard_behind_a_stop().cloned();
-                // Work that is not done goes on in the new round, and so does what a guard found in it.
-                let guard_trips = if state == State::Done { 0 } else { self.record.round.evidence.guard_trips };
+                // Work that is not done goes on in the new round, and so does what was found in it.
+                let Evidence { guard_trips, doubts, questions, .. } =
+                    if state == State::Done { Evidence::default() } else { self.record.round.evidence.clone() };
                 self.start_afresh(now);
                 self.open_round();
-                self.record.round.evidence.guard_trips = guard_trips;
+                self.record.round.evidence = Evidence { guard_trips, doubts, questions, ..Evidence::default() };
                 self.in_each_lane(|draft, lane| draft.carry_change_over(lane, now));
                 self.record.scheduled = first_due(&self.record.settings, now);
                 let reason = format!("round {} opened {by}", self.record.round.number);
@@ -153,7 +160,7 @@ impl Draft {
         let record = &mut self.record;
         record.round = Round { number: record.round.number + 1, ..Round::default() };
         for id in record.lanes.ids() {
-            (record.lanes[id].is_set_up, record.lanes[id].stalls) = (false, 0);
+            (record.lanes[id].setup, record.lanes[id].stalls) = (Setup::Owed, 0);
         }
         record.next.set_step(None);
     }

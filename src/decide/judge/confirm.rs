@@ -3,28 +3,56 @@
 use crate::decide::change::Event;
 use crate::decide::{Checked, Draft};
 use crate::model::agents::Role;
-use crate::model::change::{Change, Purpose, Subject, Tree};
+use crate::model::change::{Change, Edit, Purpose, Stage, Subject, Tree};
 use crate::model::job::Settings;
-use crate::model::judge::{Blame, Confirmed, Measurement, Passed, Proof, Shipped, Venue, What};
+use crate::model::judge::{Blame, Confirmed, Doubt, Measurement, Passed, Proof, Shipped, Venue, What};
 use crate::model::plan::{ReviewVerdict, Verification};
-use crate::model::record::{BlockCause, LaneId, Record, Round};
+use crate::model::record::{BlockCause, Decision, LaneId, Record, Round};
 use crate::model::search::Experiment;
-use crate::model::text::count;
+use crate::model::text::{Prose, count, some_of};
 use crate::model::{Fingerprint, Time};
 
 /// Each flaky pass adds `times` runs to what is asked, up to this many times `times`.
 const MOST_MULTIPLES: u32 = 4;
 
+const MOST_FLAKY_KEPT: usize = 50;
+
 /// All that the agent learns of the hidden check. More would let it fit its work to that check.
 const HIDDEN_CHECK_FAILED: &str = "the check passes, but a hidden check of the same work fails. Its output is not \
                                    shown; make the work right in general, and not only for the cases that you can see";
 
+/// What came of a second look at a change that has passed.
+#[derive(Clone, Debug, Default)]
+pub struct Confirmation {
+    /// All that was asked for in a fresh checkout.
+    pub passed: Vec<Passed>,
+    pub doubts: Vec<Doubt>,
+    /// Why the judge's checkout could not run the check, where that is not the change's fault.
+    pub unchecked: Option<Prose>,
+}
+
 /// How often in a row the check has to pass. Otherwise a flaky check would pass in the end, by being tried at each wake.
 pub fn passes_needed(record: &Record) -> u32 {
     match record.settings.confirm.times {
-        times if times <= 1 || record.round.is_closed() => 1,
-        times => times.saturating_mul(record.round.flakes.saturating_add(1).min(MOST_MULTIPLES)),
+        _ if record.round.is_closed() => 1,
+        1 => 1,
+        0 if record.round.flakes == 0 => 1,
+        times => times.max(2).saturating_mul(record.round.flakes.saturating_add(1).min(MOST_MULTIPLES)),
     }
+}
+
+/// True when a single pass of the lane's check may be luck, since that check had failed.
+pub fn wants_a_second_pass(record: &Record, lane: LaneId) -> bool {
+    let settings = &record.settings;
+    let has_failed = |change: &Change| match change.subject {
+        Subject::Job => settings.checks_by_command && !settings.lists_what_was_tried(),
+        Subject::Task(_) => change.passed_before.is_none() && change.stage != (Stage::Verifying { after: Edit::Merge }),
+        Subject::Plan => false,
+    };
+    let is_checked_afresh = settings.confirm.clean;
+    settings.confirm.times == 0
+        && !is_checked_afresh
+        && record.change(lane).is_some_and(|it| it.first_attempt.is_some() && has_failed(it))
 }
 
 /// True when the subject's own check has to pass in a fresh checkout, whatever the work folder holds.
@@ -42,7 +70,7 @@ fn finishes_the_job(change: &Change) -> bool {
     change.subject == Subject::Job && matches!(change.experiment, None | Some(Experiment::Solution(_)))
 }
 
-pub(in crate::decide) fn needs_fresh_checkout(change: &Change, settings: &Settings) -> bool {
+pub fn needs_fresh_checkout(change: &Change, settings: &Settings) -> bool {
     checks_clean(&change.subject, settings) || checks_hidden(change, settings)
 }
 
@@ -72,8 +100,14 @@ pub fn blame(record: &Record, lane: LaneId) -> Blame {
 
 impl Draft {
     /// Takes in how often a check passed in the work folder. `is_met` is the verdict on all of its runs.
-    pub(in crate::decide) fn note_passes(&mut self, checked: &Checked, is_met: bool) {
+    pub(in crate::decide) fn note_passes(&mut self, checked: &Checked, is_met: bool, now: Time) {
+        if !checked.flaky.is_empty() {
+            let names = some_of(&checked.flaky, 5);
+            self.log(Decision::Note, format!("flaky, since it changed its result on one tree: {names}"), now);
+        }
         let round = &mut self.record.round;
+        let room = MOST_FLAKY_KEPT.saturating_sub(round.evidence.flaky.len());
+        round.evidence.flaky.extend(checked.flaky.iter().take(room).map(|name| name.as_str().into()));
         if checked.passes > 0 && !is_met {
             round.flakes += 1;
         }
@@ -103,9 +137,19 @@ impl Draft {
         }
     }
 
-    /// `passed` is all that was asked for in the fresh checkout.
-    pub(in crate::decide) fn take_confirmation(&mut self, lane: LaneId, passed: &[Passed], now: Time) {
-        if !passed.iter().all(|it| it.is_under(&self.record.rules())) || !self.advance(lane, Event::Confirmed, now) {
+    pub(in crate::decide) fn take_confirmation(&mut self, lane: LaneId, confirmation: &Confirmation, now: Time) {
+        let Confirmation { passed, doubts, unchecked } = confirmation;
+        if let (Some(why), None) = (unchecked, &self.record.round.evidence.unchecked) {
+            let note = "the check cannot run in the judge's checkout, so edits to its files are only read";
+            self.log(Decision::Note, format!("{note}: {why}"), now);
+            self.record.round.evidence.unchecked = Some(why.clone());
+        }
+        let is_current = passed.iter().all(|it| it.is_under(&self.record.rules()));
+        if !is_current
+            || !self.weigh_doubts(lane, doubts, now)
+            || !self.advance(lane, Event::Confirmed, now)
+            || passed.is_empty()
+        {
             return;
         }
         self.clear_pending_check();

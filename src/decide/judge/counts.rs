@@ -3,16 +3,22 @@
 use crate::decide::Draft;
 use crate::model::Time;
 use crate::model::change::{Change, Subject};
-use crate::model::judge::{Baseline, Baselines, Doubt, Gauge, Measurement, TestCounts, Verdict};
+use crate::model::job::Settings;
+use crate::model::judge::{
+    Baseline, Baselines, DoubtKind, FailedTests, Gauge, Measurement, Shortfall, TestCounts, Verdict,
+};
+use crate::model::plan::Task;
 use crate::model::record::LaneId::{self, Own};
 use crate::model::record::{BlockCause, Lifetime, Record};
 use crate::model::search::leading_part;
+use crate::model::text::some_of;
 
 /// The guard on one measurement: the key of each part that is counted, and the baselines under those keys.
 pub struct CountGuard {
     keys: Vec<Option<String>>,
     baselines: Baselines,
-    has_reviewer: bool,
+    /// Whether a shortfall is for someone else to weigh, and so leaves the check met.
+    is_passed_on: fn(Shortfall) -> bool,
     /// The part whose value is that of the whole check, if any is.
     lead: Option<usize>,
 }
@@ -21,7 +27,7 @@ impl CountGuard {
     pub fn on_stop(record: &Record) -> Self {
         let (keys, baselines) = (record.settings.counted.stop.clone(), record.lifetime.baselines.clone());
         let lead = if keys.len() == 1 { Some(0) } else { leading_part(&record.settings.criteria) };
-        let guard = Self { keys, baselines, has_reviewer: record.settings.review.is_some(), lead };
+        let guard = Self { keys, baselines, is_passed_on: passed_on(&record.settings), lead };
         if takes_new_baselines(record) { guard.against_failures_only() } else { guard }
     }
 
@@ -29,26 +35,25 @@ impl CountGuard {
     pub fn on_verify(record: &Record, lane: LaneId) -> Self {
         let baselines = record.change(lane).map(|change| change.baselines.clone()).unwrap_or_default();
         let keys = vec![record.settings.counted.verify.clone()];
-        Self { keys, baselines, has_reviewer: record.settings.review.is_some(), lead: Some(0) }
+        Self { keys, baselines, is_passed_on: passed_on(&record.settings), lead: Some(0) }
     }
 
-    /// On the `verify` of a task that has landed, and ran these tests then. With `exactly`, none of them may be gone.
+    /// On the `verify` of a task that has landed. With `exactly`, none of the tests that it ran then may be gone.
     /// Otherwise later tasks may have been allowed to remove some, though not all.
-    pub fn on_landed_task(record: &Record, tests: Option<TestCounts>, exactly: bool) -> Self {
-        let key = record.settings.counted.verify.clone();
-        let ran = Baseline::of(tests).ran.map(|ran| if exactly { ran } else { ran.min(1) });
-        // An operator may have accepted failures beside an exit 0.
-        let baseline = Baseline { ran, failed: tests.map_or(0, |tests| tests.failed), ..Baseline::default() };
-        Self { baselines: key.into_iter().map(|key| (key, baseline)).collect(), ..Self::on_verify(record, Own) }
+    pub fn on_landed_task(record: &Record, task: &Task, exactly: bool) -> Self {
+        let baselines =
+            record.settings.counted.verify.iter().map(|key| (key.clone(), as_it_landed(task, exactly))).collect();
+        Self { baselines, is_passed_on: |_| false, ..Self::on_verify(record, Own) }
     }
 
     /// A reviewer may accept tests that are missing from the work folder too, but not tests that are missing only from
     /// the fresh checkout.
     pub fn in_a_fresh_checkout(mut self) -> Self {
-        if std::mem::take(&mut self.has_reviewer) {
-            let for_review = |baseline: &&mut Baseline| baseline.doubt.is_some_and(Doubt::is_for_a_reviewer);
-            self.baselines.values_mut().filter(for_review).for_each(Baseline::accept);
-        }
+        let is_passed_on = std::mem::replace(&mut self.is_passed_on, |_| false);
+        self.baselines
+            .values_mut()
+            .filter(|baseline| baseline.doubt.is_some_and(is_passed_on))
+            .for_each(Baseline::accept);
         self
     }
 
@@ -66,10 +71,10 @@ impl CountGuard {
         let Measurement { check, gauges, .. } = measurement;
         for (part, (key, gauge)) in self.keys.iter().zip(gauges).enumerate().filter(|(_, (_, gauge))| gauge.met) {
             let baseline = key.as_ref().map(|key| self.baselines.get(key).copied().unwrap_or_default());
-            let Some(doubt) = baseline.and_then(|baseline| baseline.doubts(gauge.tests)) else { continue };
+            let Some(doubt) = baseline.and_then(|baseline| baseline.shortfall_of(gauge.tests)) else { continue };
             gauge.doubt = Some(doubt);
             check.found += &format!("; but {doubt}");
-            if self.has_reviewer && doubt.is_for_a_reviewer() {
+            if (self.is_passed_on)(doubt) {
                 continue;
             }
             gauge.met = false;
@@ -87,6 +92,55 @@ impl CountGuard {
     }
 }
 
+pub(in crate::decide) fn as_it_landed(task: &Task, exactly: bool) -> Baseline {
+    let tests = task.verify.as_ref().and_then(|verify| verify.tests);
+    let ran = Baseline::of(tests).ran.map(|ran| if exactly { ran } else { ran.min(1) });
+    // An operator may have accepted failures beside an exit 0.
+    Baseline { ran, failed: tests.map_or(0, |tests| tests.failed), ..Baseline::default() }
+}
+
+/// True unless someone has accepted that tests are gone, or may have in an earlier round.
+pub fn has_kept_every_test(record: &Record) -> bool {
+    record.round.number == 1 && record.round.evidence.doubts.iter().all(|doubt| doubt.kind != DoubtKind::TestCounts)
+}
+
+fn passed_on(settings: &Settings) -> fn(Shortfall) -> bool {
+    if settings.review.is_some() || settings.accepted_doubts.contains(&DoubtKind::TestCounts) {
+        Shortfall::is_for_a_reviewer
+    } else if settings.has_a_reviewer() {
+        // An agent's own CLI may weigh which tests were removed, but not that none is reported.
+        |shortfall| matches!(shortfall, Shortfall::Fewer { .. })
+    } else {
+        |_| false
+    }
+}
+
+/// True while the tree has no work of an agent's that is still to be accepted, so that what fails there is known.
+pub fn is_before_the_work(record: &Record) -> bool {
+    let is_unbegun = record.round.attempts == 0 && record.lifetime.began_on.is_none();
+    record.round.is_closed() || (is_unbegun && record.changes().all(|change| change.first_attempt.is_none()))
+}
+
+/// Takes one part's run for met if each test that fails is `known`. Before the work, all are.
+pub fn excuse_known_failures(run: &mut Measurement, known: impl Fn(&str) -> bool) {
+    let (check, [gauge]) = (&mut run.check, &mut run.gauges[..]) else { return };
+    let Some(tests) = gauge.tests.filter(|tests| tests.failed > 0 && check.verdict == Verdict::Unmet) else { return };
+    let Some(failing) = gauge.failing.as_ref().filter(|_| tests.passed > 0 || tests.partial) else {
+        check.hint = Some("`known_failures` needs a run in which some tests pass, and each that fails is named".into());
+        return;
+    };
+    let new: Vec<_> = failing.iter().filter(|name| !known(name)).collect();
+    if new.is_empty() {
+        check.found += "; each of those failed before the work too";
+        gauge.tests = Some(TestCounts { failed: 0, total: Some(tests.ran() + tests.skipped), ..tests });
+        (gauge.met, check.verdict) = (true, Verdict::Met);
+    } else {
+        check.found += &format!("; new among them: {}", some_of(&new, 5));
+    }
+    gauge.gap = Some(new.len() as f64);
+    check.value = gauge.gap;
+}
+
 /// True while no agent has touched the tests since they last stood as a person left them.
 fn takes_new_baselines(record: &Record) -> bool {
     record.attempts_ever() == 0 || record.round.is_closed()
@@ -99,7 +153,7 @@ pub(in crate::decide) fn lacks_a_baseline(record: &Record) -> bool {
 }
 
 /// The first doubt that these parts raise.
-pub fn doubt_in(gauges: &[Gauge]) -> Option<Doubt> {
+pub fn shortfall_in(gauges: &[Gauge]) -> Option<Shortfall> {
     gauges.iter().find_map(|gauge| gauge.doubt)
 }
 
@@ -110,7 +164,7 @@ fn note(
     keys: &[Option<String>],
     gauges: &[Gauge],
     has_been_worked_on: bool,
-) -> Option<Doubt> {
+) -> Option<Shortfall> {
     let mut lasting = None;
     for (key, gauge) in keys.iter().zip(gauges) {
         let Some(key) = key else { continue };
@@ -138,8 +192,11 @@ impl Draft {
     }
 
     /// `gauges` are those of `[stop]`. Gives a doubt that calls for a person.
-    pub(in crate::decide) fn note_stop_counts(&mut self, gauges: &[Gauge], starts_afresh: bool) -> Option<Doubt> {
+    pub(in crate::decide) fn note_stop_counts(&mut self, gauges: &[Gauge], starts_afresh: bool) -> Option<Shortfall> {
         let has_been_worked_on = self.follows_a_fair_attempt(Own);
+        if is_before_the_work(&self.record) && gauges.iter().any(|gauge| gauge.tests.is_some()) {
+            self.record.lifetime.failed_before = FailedTests::of(gauges);
+        }
         let Record { lifetime: Lifetime { baselines, .. }, settings, .. } = &mut self.record;
         let keys = &settings.counted.stop;
         if !starts_afresh {
@@ -157,13 +214,13 @@ impl Draft {
     }
 
     /// As [`Self::note_stop_counts`], for the open change's `verify`.
-    pub(in crate::decide) fn note_verify_counts(&mut self, lane: LaneId, gauges: &[Gauge]) -> Option<Doubt> {
+    pub(in crate::decide) fn note_verify_counts(&mut self, lane: LaneId, gauges: &[Gauge]) -> Option<Shortfall> {
         let has_been_worked_on = self.follows_a_fair_attempt(lane);
         let keys = [self.record.settings.counted.verify.clone()];
         note(&mut self.change_mut(lane)?.baselines, &keys, gauges, has_been_worked_on)
     }
 
-    pub(in crate::decide) fn hold_for_counts(&mut self, lane: LaneId, doubt: Doubt, now: Time) {
+    pub(in crate::decide) fn hold_for_counts(&mut self, lane: LaneId, doubt: Shortfall, now: Time) {
         let subject = self.record.change(lane).map(|change| change.subject.to_string()).unwrap_or_default();
         let reason = format!("the check of {subject} exits 0, but {doubt}, and a further attempt has left it so");
         self.hold(lane, BlockCause::TestCounts.because(reason), now);
@@ -180,7 +237,7 @@ impl Draft {
 }
 
 /// What a reviewer of the open change has to decide about the tests.
-pub fn doubts_for_review(record: &Record, lane: LaneId) -> Vec<Doubt> {
+pub fn shortfalls_for_review(record: &Record, lane: LaneId) -> Vec<Shortfall> {
     let counted = &record.settings.counted;
     let (keys, baselines) = match record.change(lane) {
         Some(Change { subject: Subject::Task(_), baselines, .. }) => (std::slice::from_ref(&counted.verify), baselines),

@@ -71,7 +71,9 @@ impl Mark {
     /// Takes in a reading, and says whether it is the best of the round.
     fn improve(&mut self, gauge: &Gauge) -> bool {
         let passed = gauge.tests.map(|tests| tests.passed);
-        let nearer = gauge.gap.is_some_and(|gap| self.best_gap.is_none_or(|best| gap < best));
+        // A suite that no longer loads has one failure, where it had many.
+        let has_lost_passes = passed.is_some() && passed < self.most_passed;
+        let nearer = !has_lost_passes && gauge.gap.is_some_and(|gap| self.best_gap.is_none_or(|best| gap < best));
         let improved = nearer || passed > self.most_passed || (gauge.met && !self.was_met);
         if nearer {
             self.best_gap = gauge.gap;
@@ -118,6 +120,9 @@ impl Draft {
             round.progress.marks = vec![Mark::default(); measurement.gauges.len()];
             round.progress.first_value = measurement.check.value;
         }
+        let no_longer_loads =
+            |(mark, gauge): (&Mark, &Gauge)| gauge.tests.is_some_and(|it| it.passed == 0) && mark.most_passed > Some(0);
+        let has_broken_the_suite = round.progress.marks.iter().zip(&measurement.gauges).any(no_longer_loads);
         let marks = round.progress.marks.iter_mut().zip(&measurement.gauges);
         let improved = marks.fold(false, |any, (mark, gauge)| mark.improve(gauge) | any);
         if rank.is_none() && (improved || !has_baseline) {
@@ -133,7 +138,7 @@ impl Draft {
 
         let progressed = match measurement.check.is_met() {
             true => Headway::Made,
-            false if uncommitted || rank == Some(ranking::BREAKS_AN_INVARIANT) => Headway::None,
+            false if uncommitted || has_broken_the_suite || rank == Some(ranking::BREAKS_AN_INVARIANT) => Headway::None,
             false if !has_baseline => Headway::Unknown,
             false if improved || new_tree.is_some() => Headway::Made,
             false if coarse && tree.is_none() && !repeated_error => Headway::Unknown,

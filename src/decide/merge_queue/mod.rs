@@ -11,7 +11,7 @@ use crate::decide::{Draft, plan};
 use crate::model::change::{Change, Drafts, FolderState, Opinion, Stage, Subject, TreeMark};
 use crate::model::merge_queue::{InSlot, PlannedMerge};
 use crate::model::record::LaneId::{self, Own};
-use crate::model::record::{Decision, LastCheck};
+use crate::model::record::{Decision, LastCheck, Setup};
 use crate::model::text::some_of;
 use crate::model::{TaskId, Time};
 
@@ -54,6 +54,7 @@ impl Draft {
         change.drafts = Some(Drafts { floor: onto.clone(), earlier });
         change.base = FolderState { branch: change.base.branch.clone(), ..FolderState::at_commit("", Some(onto)) };
         change.tree.clone_from(&folder.tree);
+        change.others_edits.clear();
         if change.review.is_shipped() && is_exact && conflicts.is_empty() {
             change.review.opinion =
                 Some(Opinion::Shipped(TreeMark::of(&folder.tree.clone().unwrap_or_default().fingerprint)));
@@ -61,6 +62,7 @@ impl Draft {
         let others = change.in_slot.as_ref().map(|it| some_of(&it.merged, 8)).filter(|tasks| !tasks.is_empty());
         let others = others.map_or("the job's branch".into(), |tasks| format!("what has landed meanwhile ({tasks})"));
         let subject = change.subject.clone();
+        self.note_others_work(lane);
         self.advance(lane, Event::Merged, now);
         if conflicts.is_empty() {
             self.log(Decision::Task, format!("{subject} is merged with {others}, and is verified again"), now);
@@ -75,6 +77,13 @@ impl Draft {
             saved.reference
         );
         self.send_back(lane, finding, now);
+    }
+
+    pub(in crate::decide) fn note_others_work(&mut self, lane: LaneId) {
+        let setup = &mut self.record.lanes[lane].setup;
+        if *setup == Setup::Done {
+            *setup = Setup::Stale;
+        }
     }
 
     /// Does not count the first failed merge against `max_attempts`, since the agent could not have known of the other
@@ -100,7 +109,7 @@ impl Draft {
         });
         if self.board.is_done() {
             // The tasks may have changed what has to be installed, and the finished plan is checked in this folder.
-            self.record.lanes[Own].is_set_up = false;
+            self.record.lanes[Own].setup = Setup::Owed;
         } else if let Some(LastCheck { check: Some(last), at, .. }) = &mut self.record.checked
             && !self.wake.broken
         {

@@ -9,7 +9,7 @@ use crate::decide::{Draft, fallback, limits, pull_request};
 use crate::model::agents::Role;
 use crate::model::change::{Change, Stage};
 use crate::model::record::LaneId::{self, Own};
-use crate::model::record::{Record, State};
+use crate::model::record::{Record, Setup, State};
 use crate::model::{TaskId, Time};
 
 /// A sequence of steps. Only those of [`Line::Main`] never run beside any other.
@@ -110,7 +110,9 @@ fn in_slot(draft: &Draft, slot: u32, now: Time) -> Option<Step> {
     Some(match step {
         Step::Conclude(_) => step,
         _ if !wake.whole.contains(&lane) => Step::EnsureWorktree,
-        Step::OpenChange(_) | Step::Dispatch(_) | Step::Verify if !record.lanes[lane].is_set_up => Step::SetUp,
+        Step::OpenChange(_) | Step::Dispatch(_) | Step::Verify if record.lanes[lane].setup == Setup::Owed => {
+            Step::SetUp
+        }
         _ => step,
     })
 }
@@ -139,6 +141,7 @@ fn may_start(draft: &Draft, slot: u32, now: Time) -> bool {
     };
     let is_within_limits = limits::reached(record, now).is_none()
         && limits::reached_today(record, now).is_none()
+        && limits::has_room_beside_running(record, now)
         && record.stalls() < record.settings.limits.max_stalled;
     let is_free = record.state() == State::Active && record.status.block().is_none() && !is_waiting(record, now);
     let knows_the_plan = draft.wake.plan.is_some() && !slots.plan_is_stale;

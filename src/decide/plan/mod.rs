@@ -9,7 +9,7 @@ use crate::decide::change::Event;
 use crate::decide::judge::progress::Headway;
 use crate::decide::{Draft, Refusal};
 use crate::model::change::Change;
-use crate::model::judge::{Check, Measurement, Verdict};
+use crate::model::judge::{Check, DoubtKind, Measurement, Verdict};
 use crate::model::page::PageEvent;
 use crate::model::plan::{Approval, Board, PlanState, Sanction, Task, TaskState, Verification};
 use crate::model::record::LaneId::{self, Own};
@@ -76,10 +76,14 @@ impl Draft {
         }
     }
 
-    pub(in crate::decide) fn finish_task(&mut self, lane: LaneId, id: &TaskId, passed_before: bool, now: Time) {
+    pub(in crate::decide) fn finish_task(&mut self, change: &Change, id: &TaskId, now: Time) {
+        let lane = change.lane();
         let attempt = self.record.lanes[lane].attempt.as_ref().map_or(0, |attempt| attempt.number);
-        let is_reviewed = self.record.settings.review.is_some();
-        let is_weak = passed_before && !is_reviewed;
+        let is_reviewed = change.review.is_shipped();
+        // Outside git no test can be run against the old code.
+        let is_in_git = change.tree.as_ref().is_some_and(|tree| tree.id.is_some());
+        let is_unproven = !is_in_git || change.doubts.iter().any(|doubt| doubt.kind == DoubtKind::Unproven);
+        let is_weak = change.passed_before.is_some() && is_unproven && !is_reviewed;
         self.edit_task(id, |task| {
             task.state = TaskState::Done;
             task.reason = None;
@@ -115,7 +119,10 @@ impl Draft {
             (task.regressions + 1, Prose::from(format!("the check of the finished plan found {}", failure.found)));
         self.log(Decision::Task, format!("task {id} is open again, since {reason}"), now);
         self.edit_task(id, |task| {
-            (task.state, task.reason, task.verify) = (TaskState::Todo, Some(reason.clone()), Some(failure.clone()));
+            // It has to run as many tests again as when it landed.
+            let tests = task.verify.as_ref().and_then(|verify| verify.tests);
+            (task.state, task.reason) = (TaskState::Todo, Some(reason.clone()));
+            task.verify = Some(Verification { tests, ..failure.clone() });
             task.regressions = times;
         });
         if self.record.settings.plan.is_some_and(|plan| times > plan.max_attempts) {

@@ -35,8 +35,7 @@ impl Draft {
         let is_first = state.first_size.is_none();
         state.first_size.get_or_insert(plan.tasks.len() as u32);
         let is_edited = std::mem::replace(&mut state.version, plan.version()) != state.version;
-        let is_at_rest =
-            |it: &Change| !matches!(it.stage, Stage::Verifying { after: Edit::Attempt | Edit::Review { .. } });
+        let is_at_rest = |it: &Change| !matches!(it.stage, Stage::Verifying { after: Edit::Attempt | Edit::Review });
         if is_edited && self.record.change(Own).is_some_and(|it| it.subject == Subject::Plan && is_at_rest(it)) {
             self.advance(Own, Event::Edited(Edit::Other), now);
         }
@@ -73,7 +72,19 @@ impl Draft {
         let mut gone: Vec<_> = known.into_values().collect();
         gone.sort_by_key(|task| task.position);
         for task in gone {
-            self.handle_removed_task(task, is_first, by_a_child.as_ref(), now);
+            // Steps under a task that has not begun make a group of it. It stays owed beside them.
+            let has_steps = by_a_child.is_some()
+                && plan
+                    .tasks
+                    .iter()
+                    .any(|step| step.part_of.split(" > ").any(|group| is_same_text(group, task.title_in_plan())));
+            if has_steps && task.state == TaskState::Todo {
+                let id = task.id.clone();
+                Arc::make_mut(&mut self.board).0.push(task);
+                self.edit_task(&id, |task| task.missing = true);
+            } else {
+                self.handle_removed_task(task, is_first, by_a_child.as_ref(), now);
+            }
         }
         // The check that found the plan finished has itself added a task.
         if self.wake.check.as_ref().is_some_and(Check::is_met) && !self.board.is_done() {

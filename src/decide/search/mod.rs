@@ -31,6 +31,15 @@ pub fn needs_a_warm_up(record: &Record) -> bool {
     record.settings.lists_what_was_tried() && record.round.search.is_none() && !record.round.is_closed()
 }
 
+/// For a number that differs between two runs on one tree, in a job that has not set `samples`.
+pub const SAMPLES_OF_NOISE: usize = 5;
+
+/// True once the round's first measurement has shown that.
+pub fn is_noisy(record: &Record) -> bool {
+    let first = record.round.search.iter().flat_map(|search| &search.first.parts);
+    first.into_iter().any(|part| !part.samples.are_all_equal())
+}
+
 /// The parts that have to be measured once more before anything follows from `gauges`.
 pub fn parts_to_measure_again(record: &Record, gauges: &[Gauge]) -> Vec<usize> {
     let settings = &record.settings;

@@ -84,6 +84,7 @@ fn settings(dice: &mut fastrand::Rng) -> Settings {
             max_attempts: 2,
             approve: dice.u8(..4) == 0,
             sets_cap: false,
+            allows_known_failures: false,
             parallel: 1,
         }),
         review: (!unmeasured && dice.bool()).then_some(ReviewSettings { max_rounds: 2, plan: has_plan && dice.bool() }),

@@ -75,7 +75,13 @@ impl World {
             agents: [Seat::Worker(0), Seat::Reviewer(0)].map(candidate).into(),
             limits: Limits { max_iterations: dice.u32(2..30), max_stalled: 5, ..Limits::default() },
             backoff: Backoff::Steps(vec![Duration::from_secs(dice.u64(..2))]),
-            plan: Some(PlanSettings { max_attempts: 2, approve: false, sets_cap: false, parallel: dice.u32(2..5) }),
+            plan: Some(PlanSettings {
+                max_attempts: 2,
+                approve: false,
+                sets_cap: false,
+                allows_known_failures: false,
+                parallel: dice.u32(2..5),
+            }),
             review: dice.bool().then_some(ReviewSettings { max_rounds: 2, plan: false }),
             git: GitSettings { worktree: true, push: dice.bool(), ..GitSettings::default() },
             ..Settings::default()

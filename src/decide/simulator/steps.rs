@@ -88,7 +88,7 @@ impl World {
                 };
                 let is_met = measurement.check.is_met();
                 self.witness.fresh_verdict = Some(measurement.check.verdict);
-                self.witness.doubted = is_met && counts::doubt_in(&measurement.gauges).is_some();
+                self.witness.doubted = is_met && counts::shortfall_in(&measurement.gauges).is_some();
                 self.witness.is_unfinished = !is_met;
                 let stop = if is_met { What::Stop } else { What::Gain };
                 let whats = record.settings.plan.map(|_| What::Tasks).into_iter().chain([stop]);
@@ -98,13 +98,7 @@ impl World {
             }
             Step::TakeBaseline => Observation::Counted(self.run_tests(check, &CountGuard::on_stop(record)).gauges),
             Step::Confirm | Step::Land if has_changed => Observation::TreeChanged(Vec::new()),
-            Step::EnsureWorktree
-            | Step::UndoReview(_)
-            | Step::Confirm
-            | Step::Land
-            | Step::Push(_)
-            | Step::Save
-            | Step::TakeOut(_)
+            Step::EnsureWorktree | Step::Confirm | Step::Land | Step::Push(_) | Step::Save | Step::TakeOut(_)
                 if verdict.is_none() =>
             {
                 let remedy =
@@ -113,10 +107,6 @@ impl World {
             }
             Step::Confirm | Step::Land if self.one_in(4) => Observation::Finding("a hook".into()),
             Step::EnsureWorktree => Observation::WorktreeReady { is_new: self.one_in(10) },
-            Step::UndoReview(snapshot) => {
-                self.tree = snapshot.parse().unwrap();
-                Observation::ReviewUndone
-            }
             Step::Confirm
                 if confirm::checks_hidden(record.change(Own).unwrap(), &record.settings) && self.one_in(2) =>
             {
@@ -137,7 +127,8 @@ impl World {
                     self.witness.hidden_passed.insert((record.rules(), tree.to_string()));
                     whats.push(What::Hidden);
                 }
-                Observation::Confirmed(certify(whats, Venue::Fresh, &self.folder(), record))
+                let passed = certify(whats, Venue::Fresh, &self.folder(), record);
+                Observation::Confirmed(confirm::Confirmation { passed, ..Default::default() })
             }
             Step::Land => {
                 let at = BranchCommit { branch: "job".into(), commit: self.tree.to_string().into() };
@@ -175,7 +166,7 @@ impl World {
                     self.run_tests(Check { verdict, ..check }, &CountGuard::on_verify(record, Own));
                 gauges.retain(|_| subject != Subject::Plan);
                 let passed = subject == Subject::Plan || check.verdict == Verdict::Met;
-                self.witness.doubted = passed && counts::doubt_in(&gauges).is_some();
+                self.witness.doubted = passed && counts::shortfall_in(&gauges).is_some();
                 let verification = Verification {
                     at: self.now,
                     passed,

@@ -1,6 +1,6 @@
 //! What an attempt needs before its row is committed.
 
-use super::{Prepared, Readiness, brief, room_on_account, start_of};
+use super::{Prepared, Readiness, brief, fitness, room_on_account, start_of};
 use crate::decide::{Assignment, Start};
 use crate::engine::step::tree::Contents;
 use crate::engine::step::{Context, Failure};
@@ -23,8 +23,10 @@ pub async fn prepare(context: &Context<'_>, assignment: &Assignment) -> Result<R
     {
         fresh.remove().await?;
     }
+    let shortfall = Box::pin(fitness::compare_with_the_checkout(context, assignment)).await?;
     let events = engine.with_retry(|| engine.ledger.events(record)).await?;
     let mut brief = brief::gather(job, draft, assignment, &events, guardian, cancel).await.map_err(not_started)?;
+    brief.cuts.extend(shortfall);
     if agent.input.is_some() {
         context.forget_reading();
     }
@@ -44,6 +46,7 @@ pub async fn prepare(context: &Context<'_>, assignment: &Assignment) -> Result<R
         prompt,
         account_left_usd,
         plan: None,
+        apart: None,
     })))
 }
 

@@ -2,6 +2,7 @@
 
 pub mod attempt;
 pub mod brief;
+mod fitness;
 pub mod review;
 pub mod run;
 mod runaway;
@@ -14,6 +15,7 @@ use crate::engine::step::Context;
 use crate::ledger::LedgerError;
 use crate::model::agents::{Agent, Seat};
 use crate::model::change::FolderState;
+use crate::model::job::Job;
 use crate::model::plan::Plan;
 
 /// Whether an agent can be started.
@@ -32,6 +34,8 @@ pub struct Prepared {
     account_left_usd: Option<f64>,
     /// For a review: the plan as the reviewer found it.
     plan: Option<Arc<Plan>>,
+    /// For a review in git: the job as it runs in the judge's checkout.
+    apart: Option<Job>,
 }
 
 /// What remains of the account's daily cap, if the job has one; or the observation that the account cannot be used.

@@ -1,17 +1,19 @@
-//! The steps around a review: gathering what the reviewer is shown, and seeing that it only read.
+//! The steps around a review: what the reviewer is shown, where it works, and whether the work stayed as it was.
 
 use std::collections::HashSet;
 
 use super::{Prepared, Readiness, brief, room_on_account, start_of};
+use crate::decide::doubts::settle;
 use crate::decide::{Observation, TreeAfterReview, counts, experiment};
 use crate::engine::host::off_thread;
+use crate::engine::judge::checkout::Without;
 use crate::engine::step::tree::Contents;
-use crate::engine::step::{Context, Failure, StepResult};
-use crate::git::{Depth, Place};
-use crate::model::agents::Seat;
+use crate::engine::step::{Context, Failure};
+use crate::git::{Depth, Reading, Version, WorkFolder};
+use crate::model::agents::{Agent, Runner, Seat};
 use crate::model::change::{Change, FolderState, Purpose, Subject};
-use crate::model::judge::Check;
-use crate::model::record::Decision;
+use crate::model::job::Job;
+use crate::model::judge::{Check, conventions};
 use crate::model::record::LaneId::Own;
 use crate::model::secrets::redact;
 use crate::plan;
@@ -31,7 +33,7 @@ pub async fn prepare(context: &Context<'_>, seat: Seat) -> Result<Readiness, Fai
     {
         return Ok(Readiness::NotReady(Box::new(Observation::TreeChanged(paths))));
     }
-    let mut folder_state = contents.state();
+    let (folder_state, mut apart) = (contents.state(), None);
     let mut material = material(context, change);
     material.request = brief::own_prompt(&context.job.agent).await.map_err(not_started)?;
     if let Contents::InGit(folder, reading) = &contents {
@@ -39,9 +41,8 @@ pub async fn prepare(context: &Context<'_>, seat: Seat) -> Result<Readiness, Fai
             let (text, cut_bytes) = folder.patch(base, &tree, prompt::MATERIAL_BYTES).await?;
             material.patch = Some(Patch { text: redact(&text).into(), cut_bytes });
         }
-        if folder.place != Place::Checkout {
-            folder_state.snapshot = Some(folder.snapshot(reading, "Before a review").await?);
-        }
+        apart = Box::pin(lay_out(context, folder, reading, reviewer)).await?;
+        material.may_try_things = apart.is_some();
     }
     let prompt = prompt::for_review(&brief::own_prompt(reviewer).await.map_err(not_started)?, &material);
     let start = start_of(reviewer, folder_state);
@@ -53,13 +54,46 @@ pub async fn prepare(context: &Context<'_>, seat: Seat) -> Result<Readiness, Fai
         prompt,
         account_left_usd,
         plan,
+        apart,
     })))
+}
+
+/// Puts the work into the judge's checkout, with what steers the reviewer as it was before the work.
+async fn lay_out<'a>(
+    context: &Context<'a>,
+    folder: &WorkFolder<'a>,
+    reading: &Reading,
+    reviewer: &Agent,
+) -> Result<Option<Job>, Failure> {
+    let (change, Some(tree)) = (context.change(), reading.tree().id) else { return Ok(None) };
+    let mut edits = Vec::new();
+    if let Some(base) = change.base.snapshot.as_ref().filter(|_| change.first_attempt.is_some()) {
+        edits = folder.edits_between(base, &change.others_edits, &tree).await.unwrap_or_default();
+    }
+    let line = match &reviewer.runner {
+        Runner::Command(line) => line.argv().join(" "),
+        Runner::Preset { program, .. } => program.clone().unwrap_or_default(),
+    };
+    // Such as `./review` or `sh review.sh`. Any other file that it names is the work itself.
+    let words = line.split(' ').map(|word| word.trim_start_matches("./"));
+    let is_its_script =
+        |path: &std::path::Path| words.clone().any(|word| word.contains("review") && path.ends_with(word));
+    edits.retain(|edit| conventions::is_agent_setting(&edit.path.to_string_lossy()) || is_its_script(&edit.path));
+    let as_before = edits.iter().map(|edit| (edit, Version::Old)).collect();
+    let commit = folder.mix(&tree, as_before, reading.status.head.as_ref()).await?;
+    let mut checkout = context.judges_checkout(folder).await?;
+    let since = context.record.round.began_at().into_iter().chain(change.began_at).min();
+    checkout.hold(&commit, since.map_or(Without::Nothing, |since| Without::AgentSettingsSince(since.into()))).await?;
+    Ok(Some(checkout.job))
 }
 
 fn material<'a>(context: &Context<'a>, change: &'a Change) -> ReviewMaterial<'a> {
     let plan = context.draft.plan().map(|plan| &**plan);
     let mut material = ReviewMaterial { findings: change.review.findings.as_deref(), ..ReviewMaterial::default() };
-    material.doubts = counts::doubts_for_review(context.record, context.lane);
+    material.shortfalls = counts::shortfalls_for_review(context.record, context.lane);
+    material.doubts = settle::for_review(change, &context.job.settings).collect();
+    material.closing_words = &change.closing_words;
+    material.has_passed_before = change.passed_before.is_some();
     material.has_no_work = change.purpose != Purpose::Work;
     match &change.subject {
         Subject::Plan => material.plan = plan,
@@ -106,24 +140,4 @@ async fn has_harmed_the_plan(context: &Context<'_>, prepared: &Prepared) -> bool
     let Ok(now) = off_thread(move || plan::read(&path, &known)).await else { return true };
     let ids: HashSet<_> = now.tasks.iter().map(|task| &task.id).collect();
     before.tasks.iter().any(|task| !ids.contains(&task.id))
-}
-
-/// Takes a reviewer's edits out of the worktree. If they stayed, the next review could ship them.
-pub async fn undo(context: &Context<'_>, snapshot: &str) -> StepResult {
-    let Some(review) = &context.record.lanes[context.lane].review else { return Ok(vec![Observation::ReviewUndone]) };
-    let (folder, reading) = context.read_git_folder(Depth::Whole).await?;
-    let label = review.label();
-    let head = review.head_before.as_ref();
-    let target = folder.target(reading.everything(), snapshot, head, &[]).await?;
-    let mut seen = Vec::new();
-    if !target.is_reached(&reading) {
-        let saved =
-            folder.save(&reading, &format!("review/{}", review.number), &format!("Changed during {label}")).await?;
-        let restored = folder.restore(&saved, &target).await?;
-        let mut note = format!("what changed during {label} is out of the tree, and saved as {}", saved.reference);
-        note.extend(restored.note().map(|note| format!("; {note}")));
-        seen.push(Observation::Logged(Decision::Note, note));
-    }
-    seen.push(Observation::ReviewUndone);
-    Ok(seen)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use tracing::{Instrument, Span};
 
 use super::{Prepared, review, runaway};
-use crate::agent::{self, Request, Transcript};
+use crate::agent::{self, Permit, Request, Transcript};
 use crate::decide::{Finish, Observation, TreeAfterReview, limits};
 use crate::engine::host::work_folder::{environment, task_environment, workdir_of};
 use crate::engine::host::{now, spans};
@@ -54,7 +54,7 @@ pub async fn run_agent(context: &Context<'_>, prepared: &Prepared) -> (Vec<Obser
     let ended = match launch(context, prepared, attempt, allowance, &span) {
         Ok((launch, input)) => tokio::select! {
             ended = guardian.run(launch, input.as_bytes(), limits, &this_run, on_output).instrument(span.clone()) => ended,
-            never = runaway::end_repeats(streaks, agent.max_repeats, job.workdir(), &this_run) => match never {},
+            never = runaway::end_repeats(streaks, agent.max_repeats, prepared.apart.as_ref().unwrap_or(job).workdir(), &this_run) => match never {},
         },
         Err(cause) => Ended { ending: Ending::NotStarted(cause), leftovers: 0 },
     };
@@ -95,19 +95,24 @@ fn redact_prompt(folder: &JobFolder, attempt: &Attempt) -> Option<String> {
 /// How to start the agent, and what to write to its stdin.
 fn launch<'p>(
     context: &Context<'_>,
-    Prepared { agent, prompt, .. }: &'p Prepared,
+    Prepared { agent, prompt, apart, .. }: &'p Prepared,
     attempt: &Attempt,
     allowance: Allowance,
     span: &Span,
 ) -> Result<(Launch, &'p str), String> {
-    let job = context.job;
+    let job = apart.as_ref().unwrap_or(context.job);
+    let permit = match attempt.role {
+        Role::Review if apart.is_some() => Permit::Try,
+        Role::Work if !job.settings.read_only => Permit::Write,
+        _ => Permit::Read,
+    };
     let prompt_file = context.folder.prompt(attempt);
     let invocation = agent::invocation(&Request {
         agent,
         workdir: job.workdir(),
         prompt_file: &prompt_file,
         budget_left_usd: allowance.usd,
-        read_only: attempt.role == Role::Review || job.settings.read_only,
+        permit,
         is_sandboxed: job.sandbox.is_some(),
     });
     // Kept for whoever reads the attempt later; a script with no prompt is spared the write.

@@ -1,18 +1,41 @@
-//! The second measurement: making a check that has passed again in a fresh checkout, and then the hidden check.
+//! The second look at work that has passed: its check in a fresh checkout, the hidden check, and the search for doubts.
 
-use crate::decide::{Observation, confirm};
+use crate::decide::Observation;
+use crate::decide::confirm::{self, Confirmation};
+use crate::decide::doubts::settle;
+use crate::engine::doubts::{self, Examined};
 use crate::engine::host::spans;
 use crate::engine::judge::fresh::FreshCheckout;
 use crate::engine::judge::{self, Trial};
 use crate::engine::step::{Context, StepResult};
 use crate::git::{Depth, Place};
 use crate::model::change::{FolderState, Stage};
-use crate::model::judge::{Measurement, Verdict};
+use crate::model::judge::{Measurement, Passed, Verdict};
 use crate::model::plan::Verification;
 use crate::model::record::Decision;
 use crate::model::text::some_of;
 
 pub async fn confirm(context: &Context<'_>) -> StepResult {
+    let (change, settings) = (context.change(), &context.job.settings);
+    let Stage::Confirming { passed, left_out } = &change.stage else { return Ok(Vec::new()) };
+    let mut seen = match !left_out.is_empty() || confirm::needs_fresh_checkout(change, settings) {
+        true => check_afresh(context).await?,
+        false => vec![confirmed(Vec::new())],
+    };
+    if let Some(Observation::Confirmed(confirmation)) = seen.last_mut()
+        && settle::needs_examining(change, settings, passed)
+    {
+        let Examined { doubts, unchecked } = Box::pin(doubts::examine(context, passed)).await?;
+        (confirmation.doubts, confirmation.unchecked) = (doubts, unchecked);
+    }
+    Ok(if context.is_cancelled() { Vec::new() } else { seen })
+}
+
+fn confirmed(passed: Vec<Passed>) -> Observation {
+    Observation::Confirmed(Confirmation { passed, ..Confirmation::default() })
+}
+
+async fn check_afresh(context: &Context<'_>) -> StepResult {
     let (folder, reading) = match context.read_passed_tree(Depth::Whole).await? {
         Ok(unchanged) => unchanged,
         Err(changed) => return Ok(vec![changed]),
@@ -72,7 +95,7 @@ async fn check_in(
         passed = fresh.judge().certify(&ruling, folder);
     }
     let (Some(hidden), true) = (&context.job.hidden_check, confirm::checks_hidden(change, settings)) else {
-        return Ok(vec![Observation::Confirmed(passed)]);
+        return Ok(vec![confirmed(passed)]);
     };
     let ruling = fresh.hear_hidden(hidden, context.record).await?;
     passed.extend(fresh.judge().certify(&ruling, folder));
@@ -80,7 +103,7 @@ async fn check_in(
         (&ruling.measurement.check, Verification { tests: None, ..judge::verification(&ruling.measurement) });
     Ok(match check.verdict {
         Verdict::Met => {
-            vec![Observation::Logged(Decision::Task, "the hidden check passed".into()), Observation::Confirmed(passed)]
+            vec![Observation::Logged(Decision::Task, "the hidden check passed".into()), confirmed(passed)]
         }
         Verdict::Unmet => vec![Observation::HiddenCheckFailed(failure)],
         // What it printed is for the operator alone, so the broken check's own words do not quote it.

@@ -4,13 +4,15 @@ use super::stray;
 use crate::decide::{Observation, experiment};
 use crate::engine::step::{Context, Failure, StepResult};
 use crate::engine::{merge_queue, plan};
-use crate::git::{Committed, GitError, Kind, Place, Pushed};
+use crate::git::{Committed, GitError, Kind, Place, Pushed, Squash};
 use crate::model::CommitId;
 use crate::model::agents::Role;
 use crate::model::change::{BranchCommit, Change, Drafts};
 use crate::model::record::BlockCause;
 use crate::model::record::LaneId::Own;
 use crate::model::secrets::redact;
+
+const ONE_COMMIT: &str = "\nThe work lands as one commit. To choose its message, make your own commits into one.";
 
 pub async fn land(context: &Context<'_>) -> StepResult {
     let Context { job, lane, .. } = *context;
@@ -56,13 +58,14 @@ async fn commit(context: &Context<'_>) -> Result<Observation, Failure> {
             Some(drafts) => Some(folder.squash_of(&drafts, &at.commit, change.opened_at).await?),
             None => None,
         };
-        let message = message(context, change, squash.as_ref().map_or(&[], |squash| &squash.messages));
+        let message = message(context, change, squash.as_ref());
         match folder.commit(&reading, &at, squash.as_ref(), &redact(&message)).await? {
             Committed::As(commit) => at.commit = commit,
             Committed::Altered(paths) => return Ok(Observation::TreeChanged(paths)),
             // A formatter mends the files itself and then refuses, which needs no agent.
             Committed::Refused(said) => {
-                let finding = Observation::Finding(format!("a git hook refused the commit:\n{said}"));
+                let hint = if squash.is_some_and(|it| it.messages.len() > 1) { ONE_COMMIT } else { "" };
+                let finding = Observation::Finding(format!("a git hook refused the commit:\n{said}{hint}"));
                 return Ok(context.read_passed_tree(context.depth_to_land()).await?.err().unwrap_or(finding));
             }
         }
@@ -82,8 +85,8 @@ fn drafts_of(change: &Change, tip: &CommitId) -> Option<Drafts> {
     drafts.filter(|drafts| drafts.floor != *tip || !drafts.earlier.is_empty())
 }
 
-/// `drafts` are the messages of the agent's own commits.
-fn message(context: &Context<'_>, change: &Change, drafts: &[String]) -> String {
+fn message(context: &Context<'_>, change: &Change, squash: Option<&Squash>) -> String {
+    let drafts = squash.map_or(&[][..], |squash| &squash.messages);
     let (name, task) = (&context.job.name, change.subject.task().and_then(|id| context.draft.board().get(id)));
     let subjects: Vec<_> = drafts.iter().filter_map(|message| message.lines().next()).collect();
     let own = match (task, drafts) {
@@ -97,7 +100,9 @@ fn message(context: &Context<'_>, change: &Change, drafts: &[String]) -> String 
     let message = context.job.worktree.message(name, task.map_or(name, |task| &task.id), title).unwrap_or(own.clone());
     let (subject, rest) = message.split_once("\n\n").unwrap_or((&message, ""));
     let listed: Vec<_> = subjects.iter().map(|subject| format!("* {subject}")).collect();
-    [subject, &listed.join("\n"), rest].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    let trailers = squash.map(Squash::trailers).unwrap_or_default();
+    let rest = Vec::from_iter(rest.lines().chain(trailers.iter().map(String::as_str))).join("\n");
+    [subject, &listed.join("\n"), &rest].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 fn message_of_experiment(Context { job, record, .. }: &Context<'_>) -> String {

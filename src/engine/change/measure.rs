@@ -2,7 +2,7 @@
 
 use tracing::Instrument;
 
-use super::{stray, verify};
+use super::{repeat, stray};
 use crate::decide::{self, Checked, Observation, Opening, counts, progress};
 use crate::engine::host::{now, spans};
 use crate::engine::judge::{Ruling, Trial};
@@ -36,9 +36,8 @@ pub async fn measure(context: &Context<'_>) -> StepResult {
     }
 
     let (span, tree) = (spans::check(record), before.tree());
-    let ruling = verify::hear_until_settled(context, &before, Trial::Job { tree: tree.as_ref() })
-        .instrument(span.clone())
-        .await?;
+    let ruling =
+        repeat::until_settled(context, &before, Trial::Job { tree: tree.as_ref() }).instrument(span.clone()).await?;
     if context.is_cancelled() {
         return Ok(seen);
     }
@@ -56,6 +55,7 @@ pub async fn measure(context: &Context<'_>) -> StepResult {
     let opened = opening.clone().map(|it| Change { purpose: it.purpose, ..Change::new(0, it.subject, it.base, now()) });
     let mut checked = read_after(context, change.or(opened.as_ref()), before.state(), &ruling).await?;
     (checked.passes, checked.passed) = (ruling.passes, context.judge().certify(&ruling, &checked.after));
+    checked.flaky.clone_from(&ruling.flaky);
     seen.extend(opening.map(|opening| Observation::Opened(Box::new(opening))));
     seen.push(Observation::Measured(ruling.measurement, Box::new(checked)));
     seen.extend(ruling.regressed.into_iter().map(|(task, failure)| Observation::Regressed(task, failure)));
@@ -80,7 +80,7 @@ async fn take_back_output(context: &Context<'_>, before: &Contents<'_>) -> Resul
 
 /// A change with no work in it, for a condition that holds but is still to be confirmed, or its test counts reviewed.
 async fn to_confirm(context: &Context<'_>, measurement: &Measurement) -> Result<Option<Opening>, Failure> {
-    let is_doubted = counts::doubt_in(&measurement.gauges).is_some();
+    let is_doubted = counts::shortfall_in(&measurement.gauges).is_some();
     if !is_doubted && !decide::confirm::is_owed(context.record, None) {
         return Ok(None);
     }

@@ -4,6 +4,7 @@ pub mod confirm;
 pub mod discard;
 pub mod land;
 pub mod measure;
+mod repeat;
 mod stray;
 pub mod verify;
 pub mod worktree;

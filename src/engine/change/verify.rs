@@ -1,20 +1,21 @@
 //! The steps that open a change to a task or to the plan, and verify it.
 
-use super::stray;
+use super::{repeat, stray};
 use crate::decide::{Observation, Opening, Verified, same_failure};
+use crate::engine::commands;
 use crate::engine::host::copy;
-use crate::engine::judge::{self, Ruling, Trial};
+use crate::engine::judge::{self, Trial};
 use crate::engine::step::tree::Contents;
-use crate::engine::step::{Context, Failure, StepResult};
+use crate::engine::step::{Context, StepResult};
 use crate::git::{Depth, Place};
 use crate::model::change::{Purpose, Subject};
 use crate::model::judge::{Gauge, Measurement, Verdict};
-use crate::model::text::some_of;
+use crate::model::record::Setup;
 
 pub async fn open_change(context: &Context<'_>, subject: &Subject) -> StepResult {
     let mut verify = None;
     if let Some(task) = subject.task().and_then(|id| context.draft.board().get(id)) {
-        let measurement = context.judge().before_work(task).await;
+        let (measurement, _) = context.checks.among_others(context.judge().before_work(task)).await;
         if measurement.check.verdict == Verdict::Error || context.is_cancelled() {
             return verify_is_broken(context, &measurement);
         }
@@ -42,12 +43,21 @@ pub async fn verify(context: &Context<'_>) -> StepResult {
     let change = context.change();
     let task = change.subject.task().and_then(|id| context.draft.board().get(id));
     let before = if task.is_some() { context.read_folder(Depth::Routine).await? } else { Contents::Unread };
-    let ruling = hear_until_settled(context, &before, task.map_or(Trial::Plan, Trial::Task)).await?;
+    let trial = task.map_or(Trial::Plan, Trial::Task);
+    let (mut ruling, mut seen) = (repeat::until_settled(context, &before, trial).await?, Vec::new());
+    // The work that this folder has received from other tasks may need packages that it lacks.
+    if !ruling.has_passed() && context.record.lanes[context.lane].setup == Setup::Stale && context.job.setup.is_some() {
+        context.forget_reading();
+        seen = commands::set_up(context).await?;
+        seen.retain(|it| matches!(it, Observation::SetUp));
+        ruling = repeat::until_settled(context, &before, trial).await?;
+    }
     if ruling.measurement.check.verdict == Verdict::Error || context.is_cancelled() {
         return verify_is_broken(context, &ruling.measurement);
     }
     let mut checked = context.after_check(change, before.state(), ruling.has_passed()).await?;
     (checked.passes, checked.passed) = (ruling.passes, context.judge().certify(&ruling, &checked.after));
+    checked.flaky.clone_from(&ruling.flaky);
     let (mut commits, mut lacks) = Default::default();
     if let Contents::InGit(folder, _) = &before {
         commits = folder.git.commits_between(change.base.head.as_deref(), checked.after.head.as_deref()).await?;
@@ -57,34 +67,8 @@ pub async fn verify(context: &Context<'_>) -> StepResult {
     }
     let verification = task.map(|_| judge::verification(&ruling.measurement));
     let gauges = if task.is_some() { ruling.measurement.gauges } else { Vec::new() };
-    Ok(vec![Observation::Verified(Box::new(Verified { verification, gauges, checked, commits, lacks }))])
-}
-
-/// Hears `trial` once more if it has passed while changing a tree that is to land, since a check may end with a
-/// formatter. What that second run writes is taken as the check's own: a report with the time in it would never settle.
-pub async fn hear_until_settled(
-    context: &Context<'_>,
-    before: &Contents<'_>,
-    trial: Trial<'_>,
-) -> Result<Ruling, Failure> {
-    let (first, settings) = (context.judge().hear(trial).await, &context.job.settings);
-    // A benchmark is slow, and often writes its results into the tree.
-    let would_land =
-        first.passes > 0 && first.measurement.check.is_met() && settings.git.delivers() && !settings.has_goal();
-    let (Some(judged), true) = (before.tree(), would_land && !context.is_cancelled()) else { return Ok(first) };
-    let after = context.read_folder(context.depth_to_land()).await?;
-    let Some(changed) = after.differs_from(&judged).await else {
-        context.keep_for_next_step(after);
-        return Ok(first);
-    };
-    let mut second =
-        context.judge().hear(if let Trial::Job { .. } = trial { Trial::Job { tree: None } } else { trial }).await;
-    let check = &mut second.measurement.check;
-    if !check.is_met() {
-        check.found =
-            format!("a pass during which {} changed, and after that {}", some_of(&changed, 5), check.found).into();
-    }
-    Ok(second)
+    seen.push(Observation::Verified(Box::new(Verified { verification, gauges, checked, commits, lacks })));
+    Ok(seen)
 }
 
 fn verify_is_broken(context: &Context<'_>, Measurement { check, .. }: &Measurement) -> StepResult {

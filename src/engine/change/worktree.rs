@@ -92,6 +92,14 @@ async fn warn_of_uncommitted(job: &Job, checkout: &Git<'_>) -> git::Result<Optio
     Ok((!names.is_empty()).then_some(Observation::Logged(Decision::Note, note)))
 }
 
+async fn fill(context: &Context<'_>, checkout: &Git<'_>, worktree: &Worktree<'_>) -> git::Result<()> {
+    worktree.check_out_submodules().await?;
+    if context.job.setup.is_none() {
+        copy::installed_packages(checkout, &context.worktree_top()).await?;
+    }
+    Ok(())
+}
+
 async fn make(
     context: &Context<'_>,
     checkout: &Git<'_>,
@@ -115,7 +123,7 @@ async fn make(
     }
     if job.lane != Own {
         worktree.begin(branch, &format!("refs/heads/{}", git::job_branch(&job.name))).await?;
-        worktree.check_out_submodules().await?;
+        fill(context, checkout, worktree).await?;
         return worktree.finish().map(|()| seen);
     }
     // If the branch is gone too, it starts again from the work that had landed, unless the user has merged that.
@@ -132,7 +140,7 @@ async fn make(
         checkout.move_branch(branch, &head).await?;
     }
     worktree.begin(branch, start).await?;
-    worktree.check_out_submodules().await?;
+    fill(context, checkout, worktree).await?;
 
     // A plan is often written, and not yet committed, just before the job starts.
     if let Some(plan) = job.tasks.as_ref().map(|tasks| &tasks.plan).filter(|plan| plan.is_relative()) {

@@ -85,6 +85,7 @@ impl Driver<'_, '_> {
 
     async fn wakes(&self) -> Result<()> {
         Box::pin(salvage(self.tools, &mut *self.leased.lock().await)).await?;
+        let mut last = None::<Course>;
         loop {
             let mut leased = self.leased.lock().await;
             let Some(job) = leased.reload()? else { return Ok(()) };
@@ -93,7 +94,10 @@ impl Driver<'_, '_> {
             }
             let span = spans::wake(leased.draft.record());
             drop(leased);
-            let outcome = self.drive(Line::Main, job).instrument(span.clone()).await;
+            // Between back-to-back attempts, one reading of the tree serves the check and the next snapshot.
+            let reading = last.take().filter(|last| Arc::ptr_eq(&last.job, &job)).and_then(|last| last.reading);
+            let course = last.insert(Course { line: Line::Main, job, reading, has_begun: false });
+            let outcome = self.drive(course).instrument(span.clone()).await;
             let leased = self.leased.lock().await;
             spans::describe_wake(&span, leased.draft.record(), now());
             outcome?;
@@ -103,20 +107,17 @@ impl Driver<'_, '_> {
         }
     }
 
-    /// The one loop. It ends when `line` has no step left, or for the main line, when its wake is over.
-    async fn drive(&self, line: Line, job: Arc<Job>) -> Result<()> {
-        let mut course = Course { line, job, reading: None, has_begun: false };
+    /// The one loop. It ends when its line has no step left, or for the main line, when its wake is over.
+    async fn drive(&self, course: &mut Course) -> Result<()> {
+        let line = course.line;
         loop {
-            let next = if line == Line::Main {
-                self.next_in_wake(&mut course).await
-            } else {
-                self.next_in_batch(&mut course).await
-            };
+            let next =
+                if line == Line::Main { self.next_in_wake(course).await } else { self.next_in_batch(course).await };
             let outcome = match next {
                 Ok(None) => return Ok(()),
                 Ok(Some(Step::RunSlots { may_start })) => Box::pin(self.run_slots(&course.job, may_start)).await,
                 // Boxed, or every caller up to `main` would hold room for the largest step on its stack.
-                Ok(Some(step)) => Box::pin(self.take(&step, &mut course)).await,
+                Ok(Some(step)) => Box::pin(self.take(&step, course)).await,
                 Err(error) => Err(error),
             };
             let mut leased = self.leased.lock().await;
@@ -227,8 +228,14 @@ impl Driver<'_, '_> {
         self.tools.guardian.share_lock().await?;
 
         self.settle(job).await;
+        let mut courses = Vec::from_iter(lines.iter().map(|(line, job)| Course {
+            line: *line,
+            job: job.clone(),
+            reading: None,
+            has_begun: false,
+        }));
         let outcomes =
-            futures_util::future::join_all(lines.iter().map(|(line, job)| self.drive(*line, job.clone()))).await;
+            futures_util::future::join_all(Vec::from_iter(courses.iter_mut().map(|course| self.drive(course)))).await;
         for (_, job) in &lines {
             self.settle(job).await;
         }

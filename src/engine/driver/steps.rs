@@ -32,7 +32,6 @@ pub async fn carry_out(step: &Step, context: &Context<'_>) -> StepResult {
         Step::OpenChange(subject) => Box::pin(verify::open_change(context, subject)).await,
         Step::Verify => Box::pin(verify::verify(context)).await,
         Step::Measure => Box::pin(measure::measure(context)).await,
-        Step::UndoReview(snapshot) => review::undo(context, snapshot).await,
         Step::Confirm => Box::pin(confirm::confirm(context)).await,
         Step::Land => Box::pin(land::land(context)).await,
         Step::Push(commit) => land::push(context, commit).await,
@@ -59,7 +58,7 @@ fn child_of(step: &Step, job: &Job, board: &Board) -> Option<Child> {
         Step::Gate => matches!(job.gate, Some(Gate::Command { .. })).then_some(Child::Gate),
         Step::Command => Some(Child::Command),
         Step::EnsureWorktree | Step::Land | Step::Push(_) => Some(Child::Hook),
-        Step::ReadPlan | Step::UndoReview(_) | Step::Save | Step::TakeOut(_) | Step::ResetSlot | Step::Merge(_) => None,
+        Step::ReadPlan | Step::Save | Step::TakeOut(_) | Step::ResetSlot | Step::Merge(_) => None,
         Step::FindDestination | Step::DescribePullRequest | Step::AskForChecks => None,
         Step::Begin
         | Step::OpenRound
@@ -107,10 +106,8 @@ impl Driver<'_, '_> {
         }
         let work = async |view: Draft| {
             let context = Context::new(tools, job, &view, kept);
-            let moves_files = matches!(
-                step,
-                Step::EnsureWorktree | Step::ResetSlot | Step::Merge(_) | Step::TakeOut(_) | Step::UndoReview(_)
-            );
+            let moves_files =
+                matches!(step, Step::EnsureWorktree | Step::ResetSlot | Step::Merge(_) | Step::TakeOut(_));
             let (work, site) = (
                 Box::pin(carry_out(step, &context)),
                 Site { job, record: view.record(), guardian: tools.guardian, engine: None },

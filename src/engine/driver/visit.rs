@@ -3,7 +3,7 @@
 use super::slot_guardians::SlotGuardians;
 use super::{Driver, Leased, Visited, WakeRequest, heartbeat};
 use crate::decide::Draft;
-use crate::engine::host::{Engine, Error, Result};
+use crate::engine::host::{Engine, Error, Result, off_thread};
 use crate::engine::rules::Guard;
 use crate::engine::step::Tools;
 use crate::model::record::Record;
@@ -31,6 +31,7 @@ impl Engine {
                     cancel: &cancel,
                     folder: &folder,
                     guard: &Guard::default(),
+                    checks: &Default::default(),
                 };
                 let work = async {
                     let board = self.with_retry(|| self.ledger.board(&record)).await?;
@@ -43,6 +44,10 @@ impl Engine {
                     never = heartbeat::keep(tools, &slot_guardians, &lease, deadline) => match never {},
                 };
                 slot_guardians.release().await;
+                if visited.as_ref().is_ok_and(|it| it.record.state().kill_flag()) && folder.judges().exists() {
+                    let judges = folder.judges();
+                    _ = off_thread(move || std::fs::remove_dir_all(judges)).await;
+                }
                 // An unreleased lease merely runs out.
                 if !matches!(visited, Err(Error::Ledger(_) | Error::Fenced)) {
                     _ = self.ledger.release(&lease).await;

@@ -5,7 +5,9 @@ use std::path::Path;
 use super::off_thread;
 use crate::git::{self, Git, GitError};
 use crate::model::job::Job;
+use crate::workspace::mirror::{self, Mirror};
 use crate::workspace::overlay;
+use crate::workspace::packages::Ignored;
 
 /// Copies what `[git] copy` names, unless it is there already. `job` is as it runs in the checkout at `top`.
 pub async fn ignored_files(job: &Job, git: &Git<'_>, top: &Path) -> git::Result<()> {
@@ -27,6 +29,29 @@ pub async fn ignored_files(job: &Job, git: &Git<'_>, top: &Path) -> git::Result<
         copied.map_err(|error| GitError::from(error).context(&format!("{} could not be copied", name.display())))?;
     }
     Ok(())
+}
+
+/// Gives a new worktree a copy of the checkout's installed packages, for a job that does not say how to install them.
+pub async fn installed_packages(checkout: &Git<'_>, top: &Path) -> git::Result<()> {
+    let (entries, from, to) = (checkout.ignored_entries().await?, checkout.repository.top.clone(), top.to_owned());
+    let copy = move || {
+        for name in Ignored::sort(&from, entries).packages {
+            let place = to.join(&name);
+            if place.symlink_metadata().is_err()
+                && place.parent().is_some_and(Path::is_dir)
+                && from.join(&name).symlink_metadata()?.is_dir()
+            {
+                Mirror { from: &from, to: &to, is_wanted: &|_, _| true }.update(&name)?;
+                // The user's own `.gitignore` may not be committed.
+                mirror::remove(&place.join(".gitignore"))?;
+                std::fs::write(place.join(".gitignore"), "*\n")?;
+            }
+        }
+        Ok(())
+    };
+    off_thread(copy)
+        .await
+        .map_err(|error: std::io::Error| GitError::from(error).context("the checkout's packages could not be copied"))
 }
 
 /// What git does not track in the user's checkout, and the worktree at `top` does not have.

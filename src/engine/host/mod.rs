@@ -3,6 +3,7 @@
 pub mod billing;
 pub mod confinement;
 pub mod copy;
+pub mod overlap;
 pub mod page_sender;
 mod register;
 mod retry;

@@ -11,7 +11,7 @@ use crate::model::job::{Job, Settings};
 use crate::model::plan::Task;
 use crate::model::record::{LaneId, Record};
 use crate::process::{Cancel, Guardian};
-use crate::workspace::StateFolder;
+use crate::workspace::{StateFolder, packages};
 
 /// The job as it runs: in its worktree, if it has one. That may not exist yet.
 pub fn in_worktree(job: &Arc<Job>, state: &StateFolder) -> Arc<Job> {
@@ -61,7 +61,45 @@ pub fn environment(job: &Job) -> Vec<(String, String)> {
         ("LOOPCTL_CHECKOUT", checkout),
         ("LOOPCTL_SLOT", job.lane.slot().unwrap_or(0).to_string()),
     ];
-    job.environment.clone().into_iter().chain(own.map(|(name, value)| (name.to_owned(), value))).collect()
+    let own = own.into_iter().chain(pointed_at_the_work_folder(job)).map(|(name, value)| (name.to_owned(), value));
+    job.environment.clone().into_iter().chain(own).collect()
+}
+
+fn variable(job: &Job, name: &str) -> Option<String> {
+    job.environment.get(name).cloned().or_else(|| std::env::var(name).ok())
+}
+
+pub fn search_path(job: &Job) -> String {
+    variable(job, "PATH").unwrap_or_default()
+}
+
+/// An activated environment or an editable install leads to the user's checkout, whose code is not the one under test.
+fn pointed_at_the_work_folder(job: &Job) -> Vec<(&'static str, String)> {
+    let workdir = &job.settings.workdir;
+    let (Some(folder), Some(checkout)) = (&job.work_folder, crate::jobfile::git_top(workdir)) else {
+        return Vec::new();
+    };
+    let depth = workdir.components().count() - checkout.components().count();
+    let Some(top) = folder.ancestors().nth(depth).filter(|top| *top != checkout) else { return Vec::new() };
+    let moved = |path: &Path| {
+        Some(top.join(path.strip_prefix(checkout).ok()?)).filter(|it| !path.starts_with(top) && it.exists())
+    };
+    let is_python =
+        [workdir, checkout].iter().any(|it| ["pyproject.toml", "setup.py"].iter().any(|name| it.join(name).exists()));
+    let mut changed = Vec::new();
+    for name in ["PATH", "VIRTUAL_ENV", "PYTHONPATH", "NODE_PATH"] {
+        let old = Vec::from_iter(variable(job, name).iter().flat_map(std::env::split_paths));
+        let mut new = Vec::from_iter(old.iter().map(|path| moved(path).unwrap_or_else(|| path.clone())));
+        if name == "PYTHONPATH" && is_python {
+            let mut prefixes = packages::python_prefixes(&search_path(job));
+            prefixes.retain(|prefix| moved(prefix).is_none());
+            new.extend(packages::editable_roots(&prefixes, checkout).iter().map(|root| top.join(root)));
+        }
+        if let (Ok(joined), true) = (std::env::join_paths(&new), new != old) {
+            changed.push((name, joined.to_string_lossy().into_owned()));
+        }
+    }
+    changed
 }
 
 /// The job's work folder for someone who only looks, and holds no lock. It is the user's checkout once the worktree is gone.

@@ -5,13 +5,13 @@ use super::{Court, IN_A_FRESH_CHECKOUT, Judge, Trial};
 use crate::decide::noise::{self, Noise};
 use crate::decide::{Draft, Observation};
 use crate::engine::host::confinement::guardian_for;
-use crate::engine::host::work_folder::environment;
+use crate::engine::host::work_folder::{environment, workdir_of};
 use crate::engine::host::{Error, Result, now};
 use crate::engine::rules::{Guard, Site};
 use crate::git::{self, Git, Repository};
 use crate::model::CommitId;
 use crate::model::job::Job;
-use crate::model::judge::{Blame, Check, Condition, Gauge, Measurement, Verdict};
+use crate::model::judge::{Blame, Check, Condition, Evidence, Gauge, Measurement, Verdict};
 use crate::model::record::LaneId::Own;
 use crate::model::record::Record;
 use crate::model::rules::Child;
@@ -122,11 +122,19 @@ pub async fn measure_clean(job: &Job, draft: &Draft, state: &StateFolder, cancel
     let guardian = guardian_for(job)?;
     let git = Git::new(repository, &guardian, cancel, environment(job));
     let name = if job.settings.git.worktree { git::job_branch(&job.name) } else { "HEAD".into() };
-    let tip = if job.settings.git.worktree { git.tip_of(&name).await? } else { git.head().await? };
+    let tip = match (&job.settings.file, &draft.record().round.evidence) {
+        _ if job.settings.git.worktree => git.tip_of(&name).await?,
+        // A one-liner's work is seldom committed.
+        (None, Evidence { tree: Some(tree), commit: None, .. }) if git.has_tree(tree).await? => {
+            Some(git.commit_of(tree).await?)
+        }
+        _ => git.head().await?,
+    };
     let commit = tip.ok_or_else(|| Error::Refused(format!("{name} has no commit to check out yet")))?;
 
     let (scratch, judge) = (state.scratch()?, Judge::aside(job, draft, &guardian, cancel));
     let mut fresh = FreshCheckout::new(judge, git, scratch.path().join(format!("fresh-{:x}", fastrand::u64(..))));
+    fresh.lender = workdir_of(state, draft.record(), Own);
     let check = judge.guarded(false, measure_in(&mut fresh, &commit, draft.record(), Goal::Measured)).await;
     fresh.remove().await?;
     Ok(Audit { check: check??, commit })

@@ -8,7 +8,7 @@ use crate::decide::rules::{self, Remains};
 use crate::engine::host::work_folder::{environment, in_checkout};
 use crate::engine::host::{copy, off_thread};
 use crate::engine::rules::PinnedFolder;
-use crate::git::{self, Git, Kind, Worktree};
+use crate::git::{self, Git, Kind, Repository, Worktree};
 use crate::model::command::Ending;
 use crate::model::job::Job;
 use crate::model::record::LaneId::Own;
@@ -26,6 +26,8 @@ pub struct FreshCheckout<'a> {
     /// The first edit that a child has made to the protected files there.
     pub breach: Option<Breach>,
     outer: Judge<'a>,
+    /// The job's work folder, whose installed packages it may borrow.
+    pub lender: PathBuf,
     worktree: Worktree<'a>,
     protected: Option<PinnedFolder>,
 }
@@ -35,7 +37,16 @@ impl<'a> FreshCheckout<'a> {
     pub fn new(outer: Judge<'a>, git: Git<'a>, top: PathBuf) -> Self {
         let mut worktree = Worktree::new(git.clone(), &top);
         worktree.is_one_of_several = outer.job.lane != Own;
-        Self { job: in_checkout(outer.job, &top), worktree, git, top, outer, breach: None, protected: None }
+        Self {
+            job: in_checkout(outer.job, &top),
+            worktree,
+            git,
+            top,
+            outer,
+            lender: outer.job.workdir().to_owned(),
+            breach: None,
+            protected: None,
+        }
     }
 
     pub fn judge(&self) -> Judge<'_> {
@@ -51,6 +62,13 @@ impl<'a> FreshCheckout<'a> {
             Ok(()) => std::fs::create_dir_all(self.job.workdir())?,
         }
         copy::ignored_files(&self.job, &self.git, &self.top).await?;
+        // A job that asks for `clean` has said that its check needs none, or that `setup` installs them.
+        if self.job.setup.is_none() && !self.job.settings.confirm.clean {
+            let lender = if self.lender.is_dir() { Repository::around(&self.lender) } else { None };
+            let lender =
+                lender.map_or(self.git.clone(), |it| Git::new(it, self.outer.guardian, self.outer.cancel, Vec::new()));
+            copy::installed_packages(&lender, &self.top).await?;
+        }
         self.pin().await;
         let Some(setup) = &self.job.setup else { return Ok(None) };
         let launch = Launch::new(setup.argv(), environment(&self.job), self.job.workdir());

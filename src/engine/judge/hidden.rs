@@ -12,8 +12,6 @@ use crate::model::record::Record;
 use crate::model::rules::Child;
 use crate::workspace::overlay;
 
-const CARGO_TARGET_DIR: &str = "CARGO_TARGET_DIR";
-
 /// pytest loads these by itself from the folder of the tests that it runs.
 const LOADED_BESIDE_TESTS: [&str; 2] = ["conftest.py", "pytest.ini"];
 
@@ -42,7 +40,7 @@ impl FreshCheckout<'_> {
         }
         // No agent's code ran on that tree.
         self.breach = None;
-        if let Some(doubt) = least.and_then(|_| Baseline { ran: least, ..Baseline::default() }.doubts(tests)) {
+        if let Some(doubt) = least.and_then(|_| Baseline { ran: least, ..Baseline::default() }.shortfall_of(tests)) {
             measurement.check.verdict = Verdict::Unmet;
             measurement.check.found += &match least {
                 Some(1) if tests.is_some() => "; but a test failed, or none ran".to_owned(),
@@ -71,11 +69,7 @@ impl FreshCheckout<'_> {
             let copied = off_thread(move || overlay::copy_over(&from, &workdir, &unwanted)).await;
             copied.map_err(|error| not_copied(&files, &error))?;
         }
-        // In a build folder that checkouts share, cargo would give the hidden tests' program to the next visible check.
-        if std::env::var_os(CARGO_TARGET_DIR).is_some() || job.environment.contains_key(CARGO_TARGET_DIR) {
-            job.environment
-                .insert(CARGO_TARGET_DIR.into(), job.workdir().join("target").to_string_lossy().into_owned());
-        }
+        super::keep_builds_apart(&mut job);
         self.pin().await;
         let judge = Judge { job: &job, ..self.judge() };
         let measurement = judge.once(std::slice::from_ref(&hidden.condition), None, Blame::ForHanging).await;

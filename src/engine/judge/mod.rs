@@ -2,6 +2,7 @@
 //! counts, the repeats and the samples. Only the judge makes a [`Passed`].
 
 pub mod audit;
+pub mod checkout;
 pub mod fresh;
 mod hidden;
 mod prove;
@@ -9,14 +10,14 @@ mod sharing;
 
 use tracing::Instrument;
 
-use crate::decide::{CountGuard, Draft, confirm, experiment, plan, search};
+use crate::decide::{CountGuard, Draft, confirm, counts, experiment, plan, search};
 use crate::engine::host::work_folder::{environment, task_environment};
 use crate::engine::host::{now, spans};
 use crate::model::TaskId;
 use crate::model::change::{FolderState, Tree};
 use crate::model::job::Job;
 use crate::model::judge::{Blame, Check, Condition, Gauge, Measurement, Passed, Venue, Verdict, What};
-use crate::model::plan::{Task, Verification};
+use crate::model::plan::{Task, TaskState, Verification};
 use crate::model::search::leading_part;
 use crate::model::text::count;
 use crate::probe::{self, ProbeContext};
@@ -63,12 +64,18 @@ pub struct Ruling {
     pub passes: u32,
     /// The finished tasks that no longer pass.
     pub regressed: Vec<(TaskId, Verification)>,
+    /// The tests that changed their result from one run to the next.
+    pub flaky: Vec<String>,
     passed: Vec<What>,
 }
 
 impl Ruling {
     fn of(measurement: Measurement, passes: u32, passed: impl IntoIterator<Item = What>) -> Self {
-        Self { measurement, passes, regressed: Vec::new(), passed: passed.into_iter().collect() }
+        Self { measurement, passes, regressed: Vec::new(), flaky: Vec::new(), passed: passed.into_iter().collect() }
+    }
+
+    pub fn with_flaky(self, flaky: Vec<String>) -> Self {
+        Self { flaky, ..self }
     }
 
     pub fn has_passed(&self) -> bool {
@@ -83,6 +90,14 @@ pub fn verification(Measurement { check, evidence, .. }: &Measurement) -> Verifi
         found: check.found.clone(),
         output: evidence.clone(),
         tests: check.tests,
+    }
+}
+
+/// In a build folder that checkouts share, cargo would give one's test programs to the next.
+fn keep_builds_apart(job: &mut Job) {
+    const VARIABLE: &str = "CARGO_TARGET_DIR";
+    if std::env::var_os(VARIABLE).is_some() || job.environment.contains_key(VARIABLE) {
+        job.environment.insert(VARIABLE.into(), job.workdir().join("target").to_string_lossy().into_owned());
     }
 }
 
@@ -106,7 +121,9 @@ impl Judge<'_> {
     /// A task's `verify` before any work on it.
     pub async fn before_work(&self, task: &Task) -> Measurement {
         let blame = if task.has_regressed() { Blame::ForBreaking } else { Blame::Nobody };
-        self.verify(task, blame, None, ", before any work").await
+        let counts =
+            task.has_regressed().then(|| CountGuard::on_landed_task(self.draft.record(), task, self.counts_exactly()));
+        self.verify(task, blame, counts, ", before any work").await
     }
 
     /// Runs only the parts of `[stop]` whose tests are counted, since the others may be slow or mean nothing this early.
@@ -134,7 +151,27 @@ impl Judge<'_> {
 
     /// One run, with nothing compared.
     async fn once(&self, parts: &[Condition], task: Option<&Task>, blame: Blame) -> Measurement {
-        probe::combine(probe::measure_each(parts, &self.context(task, blame)).await, None)
+        probe::combine(self.each_once(parts, task, blame).await, None)
+    }
+
+    pub async fn each_once(&self, parts: &[Condition], task: Option<&Task>, blame: Blame) -> Vec<Measurement> {
+        let (record, id) = (self.draft.record(), task.map(|task| &task.id));
+        let mut runs = probe::measure_each(parts, &self.context(task, blame)).await;
+        let is_before_the_work = task.map_or(counts::is_before_the_work(record), |task| {
+            let has_begun = record.change_to(&task.id).is_some_and(|change| change.first_attempt.is_some());
+            !has_begun && task.state != TaskState::Done && !task.has_regressed()
+        });
+        for (_, run) in parts.iter().zip(&mut runs).filter(|(part, _)| part.allows_known_failures) {
+            let is_known =
+                |name: &str| is_before_the_work || record.failed_before(id).is_some_and(|failed| failed.has(name));
+            counts::excuse_known_failures(run, is_known);
+        }
+        runs
+    }
+
+    /// Whether a finished task has to run as many tests as when it landed. Not if anyone may have removed some since.
+    fn counts_exactly(&self) -> bool {
+        self.court == Court::Lane && counts::has_kept_every_test(self.draft.record())
     }
 
     fn blame(&self) -> Blame {
@@ -203,20 +240,42 @@ impl Judge<'_> {
     }
 
     async fn stop(&self) -> Ruling {
-        if self.court == Court::Lane && search::needs_a_warm_up(self.draft.record()) {
-            let warm_up = self.stop_once().await;
+        let record = self.draft.record();
+        let mut warm_up = None;
+        if self.court == Court::Lane && search::needs_a_warm_up(record) {
+            let run = self.stop_once().await;
             // A second run would only take as long to report the same.
-            if warm_up.check.verdict == Verdict::Error {
-                return Ruling::of(warm_up, 0, None);
+            if run.check.verdict == Verdict::Error {
+                return Ruling::of(run, 0, None);
+            }
+            warm_up = Some(run);
+        }
+        let lacks_samples =
+            self.job.stop.iter().any(|part| part.criterion.has_a_number() && part.criterion.samples == 1);
+        if !lacks_samples || self.court != Court::Lane || !search::is_noisy(record) {
+            let ruling = self.repeat(What::Stop, || self.stop_once()).await;
+            if !lacks_samples || warm_up.is_none_or(|run| !run.differs_in_a_number(&ruling.measurement)) {
+                return ruling;
             }
         }
-        self.repeat(What::Stop, || self.stop_once()).await
+        self.sample(search::SAMPLES_OF_NOISE).await
+    }
+
+    /// `[stop]`, with this many samples of each number for which the job has set none.
+    async fn sample(&self, samples: usize) -> Ruling {
+        let mut job = self.job.clone();
+        job.stop
+            .iter_mut()
+            .filter(|part| part.criterion.samples == 1)
+            .for_each(|part| part.criterion.samples = samples);
+        let judge = Judge { job: &job, ..*self };
+        judge.repeat(What::Stop, || judge.stop_once()).await
     }
 
     /// Each number is measured as often as it takes to tell a gain from noise.
     async fn stop_once(&self) -> Measurement {
         let (job, record, context) = (self.job, self.draft.record(), self.context(None, self.blame()));
-        let mut parts = probe::measure_each(&job.stop, &context).await;
+        let mut parts = self.each_once(&job.stop, None, self.blame()).await;
         // The record's settings lag behind the job file while a guard is tripped.
         if record.settings.criteria == job.settings.criteria {
             while parts.iter().all(|part| part.check.verdict != Verdict::Error) {
@@ -281,7 +340,7 @@ impl Judge<'_> {
         }
         // Work that is under way has to mend what it broke. Without any, each task goes back to an agent of its own.
         let reopens = self.court == Court::Lane && !record.has_changes();
-        let failed = self.failing(tasks, None, false, if reopens { usize::MAX } else { 1 }).await;
+        let failed = self.failing(tasks, None, self.counts_exactly(), if reopens { usize::MAX } else { 1 }).await;
         let mut ruling = Ruling::of(failed.first()?.1.clone(), 0, None);
         if !self.job.stop.is_empty() || reopens {
             ruling.measurement.gauges.clear();
@@ -312,8 +371,7 @@ impl Judge<'_> {
                 Some(shared) if is_shared => shared.clone(),
                 _ => last.insert(self.verify_once(task, blame).await).clone(),
             };
-            let tests = task.verify.as_ref().and_then(|verify| verify.tests);
-            self.apply(CountGuard::on_landed_task(self.draft.record(), tests, exactly), &mut measurement);
+            self.apply(CountGuard::on_landed_task(self.draft.record(), task, exactly), &mut measurement);
             let check = &mut measurement.check;
             if !check.is_met() {
                 check.looked_for += &format!(" for task {}", task.id);

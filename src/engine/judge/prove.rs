@@ -127,7 +127,7 @@ impl Scratch<'_> {
     fn empty_test_folders(&self) -> io::Result<Vec<String>> {
         let mut emptied = Vec::new();
         for name in jobfile::test_folders(self.judge.job.workdir()) {
-            if scratch::empty(self.top, &self.judge.job.workdir().join(name))? {
+            if scratch::empty(self.top, &self.judge.job.workdir().join(&name))? {
                 emptied.push(format!("{name}/"));
             }
         }

@@ -20,6 +20,7 @@ use crate::engine::host::Engine;
 use crate::engine::host::work_folder::environment;
 use crate::model::Fingerprint;
 use crate::model::agents::Attempt;
+use crate::model::change::Drafts;
 use crate::model::job::Job;
 use crate::model::pattern::Pattern;
 use crate::model::record::LaneId::{self, Own};
@@ -280,6 +281,15 @@ async fn undo(Site { job, record, guardian, engine }: Site<'_>, edits: &[FileEdi
     let folder = engine?.work_folder(record, job.lane, guardian, &cancel, environment(job))?;
     let attempt = lane.attempt.as_ref().filter(|it| it.change == lane.change.as_ref().map(|change| change.id));
     let before = attempt.and_then(|attempt| attempt.snapshot.as_deref()).unwrap_or("HEAD");
+    // An edit that came with someone else's commits is theirs. Undone, it would be missing from a merge that has them.
+    if let (Some(attempt @ Attempt { head_before: Some(floor), .. }), Some(head)) =
+        (attempt, folder.git.head().await.ok()?)
+    {
+        let drafts = Drafts { floor: floor.clone(), earlier: Vec::new() };
+        if *floor != head && folder.squash_of(&drafts, &head, attempt.started_at).await.ok()?.merges_others_work() {
+            return None;
+        }
+    }
     let saved = folder.put_back(edits, before, &format!("protected/{}", record.attempts_ever())).await;
     saved.ok().map(|saved| saved.reference)
 }

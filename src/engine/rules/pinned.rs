@@ -164,7 +164,6 @@ async fn sort(
     };
     let mut in_git = vec![InGit::Loose; edits.len()];
     if let Some(repository) = Repository::around(workdir)
-        && child != Child::Agent
         && !edits.is_empty()
     {
         // The job's own `Cancel` may have fired, and the next child would take the edit for granted.

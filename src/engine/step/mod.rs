@@ -7,12 +7,14 @@ pub mod tree;
 use std::sync::Mutex;
 
 use crate::decide::{Draft, Observation, Remedy, Step, StepFailure};
+use crate::engine::host::overlap::Checks;
 use crate::engine::host::work_folder::environment;
 use crate::engine::host::{Engine, spans};
+use crate::engine::judge::checkout::JudgesCheckout;
 use crate::engine::judge::fresh::FreshCheckout;
 use crate::engine::judge::{Court, Judge};
 use crate::engine::rules::Guard;
-use crate::git::{self, Git, GitError, Reading, Repository};
+use crate::git::{self, Git, GitError, Reading, Repository, WorkFolder};
 use crate::ledger::LedgerError;
 use crate::model::change::Change;
 use crate::model::command::Ending;
@@ -38,6 +40,7 @@ pub struct Tools<'a> {
     pub cancel: &'a Cancel,
     pub folder: &'a JobFolder,
     pub guard: &'a Guard,
+    pub checks: &'a Checks,
 }
 
 impl Tools<'_> {
@@ -58,6 +61,7 @@ pub struct Context<'a> {
     pub cancel: &'a Cancel,
     pub folder: &'a JobFolder,
     pub guard: &'a Guard,
+    pub checks: &'a Checks,
     /// As it runs in `lane`.
     pub job: &'a Job,
     pub lane: LaneId,
@@ -69,13 +73,14 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(tools: Tools<'a>, job: &'a Job, draft: &'a Draft, reading: Option<Reading>) -> Self {
-        let Tools { engine, guardian, cancel, folder, guard } = tools;
+        let Tools { engine, guardian, cancel, folder, guard, checks } = tools;
         Self {
             engine,
             guardian,
             cancel,
             folder,
             guard,
+            checks,
             job,
             lane: job.lane,
             draft,
@@ -103,6 +108,20 @@ impl<'a> Context<'a> {
         let slot = self.lane.slot().map(|slot| format!("slot-{slot}-")).unwrap_or_default();
         let top = self.folder.path().join(format!("{slot}fresh-{}", self.record.uid));
         Ok(FreshCheckout::new(self.judge(), self.users_checkout()?, top))
+    }
+
+    pub fn judges_top(&self) -> std::path::PathBuf {
+        // Some tools name a project after its folder.
+        let name = crate::jobfile::git_top(&self.job.settings.workdir).and_then(std::path::Path::file_name);
+        self.folder
+            .judges()
+            .join(self.lane.slot().map_or("own".into(), |slot| format!("slot-{slot}")))
+            .join(name.unwrap_or("checkout".as_ref()))
+    }
+
+    /// It borrows what git ignores from `lender`.
+    pub async fn judges_checkout(&self, lender: &WorkFolder<'a>) -> Result<JudgesCheckout<'a>, GitError> {
+        JudgesCheckout::new(self.judge(), lender, self.judges_top()).await
     }
 
     pub fn into_reading(self) -> Option<Reading> {

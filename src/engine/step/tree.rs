@@ -195,6 +195,31 @@ impl<'a> Context<'a> {
         read.unwrap_or_else(|| Checked::unread(self.record))
     }
 
+    /// A worktree has its own copy of each rule that git tracks.
+    async fn edit_to_a_copy_of_the_rules(
+        &self,
+        change: &Change,
+        folder: &WorkFolder<'_>,
+        reading: &Reading,
+    ) -> Result<Option<String>, Failure> {
+        let (Some(base), Some(checkout), true) =
+            (&change.base.head, crate::jobfile::git_top(&self.job.settings.workdir), self.job.settings.git.worktree)
+        else {
+            return Ok(None);
+        };
+        for rule in rules::of(self.job) {
+            let Ok(name) = rules::path_of(&rule).strip_prefix(checkout).map(std::path::Path::to_owned) else {
+                continue;
+            };
+            let Some(copy) = rule.at(folder.git.repository.top.join(&name)) else { continue };
+            let now = rules::read(&copy);
+            if now != rules::read(&rule) && folder.git.has_edited(&name, base, reading.everything()).await? {
+                return Ok(Some(rules::describe_edit(&copy, &now)));
+            }
+        }
+        Ok(None)
+    }
+
     /// Why the agent has to tidy the work folder before it can land. It is a failure if a person has to.
     pub async fn finding_against(
         &self,
@@ -202,6 +227,9 @@ impl<'a> Context<'a> {
         folder: &WorkFolder<'_>,
         reading: &Reading,
     ) -> Result<Option<String>, Failure> {
+        if let Some(edit) = self.edit_to_a_copy_of_the_rules(change, folder, reading).await? {
+            return Ok(Some(format!("{edit}; put it back, since it would replace the user's once the work is merged")));
+        }
         match folder.obstacle(change, reading, self.job.tasks.is_some()).await? {
             None => Ok(None),
             Some(Obstacle::Finding(finding)) => Ok(Some(finding)),

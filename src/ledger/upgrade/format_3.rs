@@ -15,7 +15,7 @@ use crate::model::change::{Change, Drafts, Edit, Opinion, Purpose, Setback, Stag
 use crate::model::job::Settings;
 use crate::model::plan::SameFailure;
 use crate::model::record::LaneId::{self, Own};
-use crate::model::record::{BlockCause, Phase, Record, Status};
+use crate::model::record::{BlockCause, Phase, Record, Setup, Status};
 use crate::model::rules::{Child, Pin, ProtectedFiles, Rule, Rules};
 use crate::model::standing::Chain;
 use crate::model::{Fingerprint, text};
@@ -142,10 +142,10 @@ fn fill_lanes(record: &mut Record, old: &Value) -> serde_json::Result<()> {
         *latest = Some(run);
     }
     lanes[Own].previous_error = Option::deserialize(&old["previous_error"])?;
-    lanes[Own].is_set_up = old["round"]["set_up"] == true;
+    lanes[Own].setup = if old["round"]["set_up"] == true { Setup::Done } else { Setup::Owed };
     lanes[Own].stalls = u32::deserialize(&old["round"]["stalled"])?;
     for slot in Option::<Vec<u32>>::deserialize(&old["round"]["set_up_slots"])?.unwrap_or_default() {
-        lanes[LaneId::Slot(slot)].is_set_up = true;
+        lanes[LaneId::Slot(slot)].setup = Setup::Done;
     }
     for json in old["changes"].as_array().into_iter().flatten() {
         let change = change(json.clone(), &record.settings)?;

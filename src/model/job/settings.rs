@@ -1,7 +1,7 @@
 //! The part of a job file that policy needs. The ledger keeps a copy, so that `status`, `resume`
 //! and the closing of a lost attempt work where the file is not at hand.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,8 +9,9 @@ use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Fingerprint;
-use crate::model::agents::Candidate;
+use crate::model::agents::{Candidate, Seat};
 use crate::model::budget::Limits;
+use crate::model::judge::DoubtKind;
 use crate::model::page::Channel;
 use crate::model::schedule::{Backoff, Schedule};
 use crate::model::search::{Criterion, Revert};
@@ -49,6 +50,10 @@ pub struct Settings {
     /// One for each part of `[stop]` where the job ranks its results, and otherwise none.
     pub criteria: Vec<Criterion>,
     pub confirm: ConfirmSettings,
+    /// These doubts are only recorded.
+    pub accepted_doubts: BTreeSet<DoubtKind>,
+    /// A part of `[stop]` is a command.
+    pub checks_by_command: bool,
     /// The agent may end the job or its task by asking for a person.
     pub may_give_up: bool,
     /// The agent only reads and answers, as in an interview. It gets its prompt with nothing added.
@@ -87,7 +92,7 @@ pub struct Counted {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ConfirmSettings {
-    /// 0 without a `[confirm]` section.
+    /// 0 where the job does not say.
     pub times: u32,
     pub clean: bool,
     /// `None` where there is no hidden check.
@@ -102,6 +107,8 @@ pub struct PlanSettings {
     pub sets_cap: bool,
     /// How many tasks may run at once.
     pub parallel: u32,
+    #[serde(default)]
+    pub allows_known_failures: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,6 +128,10 @@ pub struct GitSettings {
     pub revert: Option<Revert>,
 }
 
+impl ReviewSettings {
+    pub const DEFAULT_ROUNDS: u32 = 3;
+}
+
 impl GitSettings {
     /// True when finished work is committed or pushed by loopctl, and not merely left where it is.
     pub fn delivers(self) -> bool {
@@ -134,6 +145,15 @@ impl Settings {
         let checks_out_afresh = self.confirm.clean || self.confirm.max_failures.is_some();
         let has_further_checks = self.plan.is_some() || self.review.is_some() || checks_out_afresh;
         self.git.delivers() || self.reverts() || has_further_checks
+    }
+
+    /// That of `[review]`, or else a preset that reviews its own work when there is a doubt.
+    pub fn has_a_reviewer(&self) -> bool {
+        self.review.is_some() || self.agents.iter().any(|agent| agent.seat == Seat::Reviewer(0))
+    }
+
+    pub fn max_review_rounds(&self) -> u32 {
+        self.review.map_or(ReviewSettings::DEFAULT_ROUNDS, |review| review.max_rounds)
     }
 
     pub fn has_fallbacks(&self) -> bool {

@@ -1,11 +1,11 @@
 //! How many tests a command ran before the work, and what a later run must show to be believed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::judge::TestCounts;
+use crate::model::judge::{Gauge, TestCounts};
 use crate::model::text::count;
 
 /// By a digest of the command, so that each keeps its own when the job file is edited around it.
@@ -19,7 +19,7 @@ pub struct Baseline {
     /// The failures that an operator has accepted beside an exit 0.
     pub failed: u64,
     /// What was wrong with the latest run, if it exited 0 and followed an attempt.
-    pub doubt: Option<Doubt>,
+    pub doubt: Option<Shortfall>,
     /// The largest run so far, and how many tests it skipped. A runner that stops early shows its tests bit by bit.
     pub peak: (u64, u64),
     /// A person has been at the job, and may have added tests or put some back. The next run's count holds if it is higher.
@@ -29,7 +29,7 @@ pub struct Baseline {
 /// Why an exit 0 does not show that the tests pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Doubt {
+pub enum Shortfall {
     Failures {
         failed: u64,
         ran: u64,
@@ -65,18 +65,18 @@ impl Baseline {
     }
 
     /// `tests` are the counts of a run that exited 0.
-    pub fn doubts(self, tests: Option<TestCounts>) -> Option<Doubt> {
+    pub fn shortfall_of(self, tests: Option<TestCounts>) -> Option<Shortfall> {
         match (tests, self.ran) {
             (Some(tests), _) if tests.failed > self.failed => {
-                Some(Doubt::Failures { failed: tests.failed, ran: tests.ran() })
+                Some(Shortfall::Failures { failed: tests.failed, ran: tests.ran() })
             }
-            (Some(tests), Some(before)) if tests.ran() < before => Some(Doubt::Fewer { ran: tests.ran(), before }),
+            (Some(tests), Some(before)) if tests.ran() < before => Some(Shortfall::Fewer { ran: tests.ran(), before }),
             // An agent may delete tests that it has added, but a test that ran is not switched off unnoticed.
             (Some(tests), _) if tests.ran() < self.peak.0 && tests.skipped > self.peak.1 => {
-                Some(Doubt::Fewer { ran: tests.ran(), before: self.peak.0 })
+                Some(Shortfall::Fewer { ran: tests.ran(), before: self.peak.0 })
             }
-            (Some(tests), None) if tests.ran() == 0 && tests.skipped > 0 => Some(Doubt::AllSkipped),
-            (None, Some(before)) if before > 0 => Some(Doubt::CountsGone { before }),
+            (Some(tests), None) if tests.ran() == 0 && tests.skipped > 0 => Some(Shortfall::AllSkipped),
+            (None, Some(before)) if before > 0 => Some(Shortfall::CountsGone { before }),
             _ => None,
         }
     }
@@ -87,9 +87,9 @@ impl Baseline {
             self.peak = (0, 0);
         }
         match self.doubt.take() {
-            Some(Doubt::Failures { failed, ran }) => (self.failed, self.ran) = (failed, Some(ran)),
-            Some(Doubt::Fewer { ran, .. }) => self.ran = Some(ran),
-            Some(Doubt::CountsGone { .. } | Doubt::AllSkipped) => self.ran = Some(0),
+            Some(Shortfall::Failures { failed, ran }) => (self.failed, self.ran) = (failed, Some(ran)),
+            Some(Shortfall::Fewer { ran, .. }) => self.ran = Some(ran),
+            Some(Shortfall::CountsGone { .. } | Shortfall::AllSkipped) => self.ran = Some(0),
             None => {}
         }
     }
@@ -101,7 +101,7 @@ impl Baseline {
     }
 }
 
-impl Doubt {
+impl Shortfall {
     /// A reviewer can judge whether tests were rightly removed, but a failing test fails whatever anyone thinks.
     pub fn is_for_a_reviewer(self) -> bool {
         !matches!(self, Self::Failures { .. })
@@ -117,7 +117,7 @@ impl Doubt {
     }
 }
 
-impl fmt::Display for Doubt {
+impl fmt::Display for Shortfall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Failures { failed, .. } => write!(f, "the summary still reports {}", count(failed, "failed test")),
@@ -127,5 +127,43 @@ impl fmt::Display for Doubt {
             }
             Self::AllSkipped => f.write_str("every test was skipped"),
         }
+    }
+}
+
+/// The tests that failed before the work, as digests of their names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedTests {
+    names: BTreeSet<u64>,
+    /// How many ran. A suite that did not load, or stopped early, has not shown all that would fail.
+    pub ran: u64,
+}
+
+fn digest_of(name: &str) -> u64 {
+    // Few enough bits for any reader of JSON.
+    u64::from_str_radix(&crate::model::text::digest(name)[..12], 16).unwrap_or_default()
+}
+
+impl FailedTests {
+    /// `None` unless the runners have counted their tests, and named each one that failed.
+    pub fn of<'g>(gauges: impl IntoIterator<Item = &'g Gauge>) -> Option<Self> {
+        let mut failed = None::<Self>;
+        for (gauge, tests) in gauges.into_iter().filter_map(|gauge| Some((gauge, gauge.tests?))) {
+            let failed = failed.get_or_insert_default();
+            failed.names.extend(gauge.failing.as_ref()?.iter().map(|name| digest_of(name)));
+            failed.ran += tests.ran();
+        }
+        failed
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.names.contains(&digest_of(name))
+    }
+
+    pub fn has_any(&self, names: &[String]) -> bool {
+        names.iter().any(|name| self.has(name))
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.names.extend(&other.names);
     }
 }

@@ -74,8 +74,10 @@ pub struct Gauge {
     /// The distance to the target, where there is a number.
     pub gap: Option<f64>,
     pub tests: Option<TestCounts>,
+    /// The tests that failed, if the runner has named every one.
+    pub failing: Option<Vec<String>>,
     /// Set by the test-count guard, where the part's command exited 0.
-    pub doubt: Option<crate::model::judge::Doubt>,
+    pub doubt: Option<crate::model::judge::Shortfall>,
     /// Where the part compares a number: its `samples`, for each time that it was measured.
     pub batches: Vec<crate::model::search::Samples>,
     /// The highest exit status of a command that printed its number. Tools exit 1 for findings, and more for a crash.
@@ -140,6 +142,17 @@ pub struct Measurement {
     pub gauges: Vec<Gauge>,
     /// The end of a command's output.
     pub evidence: Prose,
+}
+
+impl Measurement {
+    pub fn differs_in_a_number(&self, other: &Self) -> bool {
+        let pairs = self
+            .gauges
+            .iter()
+            .zip(&other.gauges)
+            .filter_map(|(own, other)| own.batches.first().zip(other.batches.first()));
+        pairs.into_iter().any(|(own, other)| own.count() == 1 && own != other)
+    }
 }
 
 impl From<Check> for Measurement {

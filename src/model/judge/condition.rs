@@ -22,6 +22,8 @@ pub struct Condition {
     pub junit: Option<crate::model::pattern::Pattern>,
     /// The exit code by which a command says that it does not know yet.
     pub pending_exit: Option<i32>,
+    /// It is met if each test that fails also failed before the work.
+    pub allows_known_failures: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -116,6 +118,7 @@ impl Condition {
             timeout,
             junit: None,
             pending_exit: None,
+            allows_known_failures: false,
         }
     }
 

@@ -1,9 +1,12 @@
 //! What a job's "done" rests on. It is gathered as the round goes, and fixed when the job ends.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::model::judge::Check;
+use crate::model::judge::{Check, Doubt};
 use crate::model::plan::{ReviewVerdict, Verification};
+use crate::model::text::Prose;
 use crate::model::{CommitId, Time, TreeId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +27,14 @@ pub struct Evidence {
     pub guard_trips: u32,
     /// Every attempt of the round ran in the sandbox.
     pub sandboxed: bool,
+    /// Those of the changes that have landed.
+    pub doubts: Vec<Doubt>,
+    /// What agents asked, whose work was accepted all the same.
+    pub questions: Vec<Prose>,
+    /// Tests that changed their result on one tree.
+    pub flaky: BTreeSet<Prose>,
+    /// Why the judge's checkout could not run the check.
+    pub unchecked: Option<Prose>,
     /// The hidden check's latest run, unless it passed. It is for operators, and must reach no prompt.
     pub hidden_failure: Option<Verification>,
 }

@@ -3,11 +3,14 @@
 mod baseline;
 mod check;
 mod condition;
+pub mod conventions;
+mod doubt;
 mod evidence;
 mod proof;
 
 pub use baseline::*;
 pub use check::*;
 pub use condition::*;
+pub use doubt::*;
 pub use evidence::*;
 pub use proof::*;

@@ -38,10 +38,20 @@ pub struct Lane {
     pub review: Option<Attempt>,
     /// The error of the attempt before the latest.
     pub previous_error: Option<Prose>,
-    /// `setup` has run here in this round.
-    pub is_set_up: bool,
+    pub setup: Setup,
     /// Attempts in a row without progress.
     pub stalls: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Setup {
+    /// It has not run here in this round.
+    #[default]
+    Owed,
+    Done,
+    /// The folder has received other tasks' work since, which may need more.
+    Stale,
 }
 
 impl Lane {

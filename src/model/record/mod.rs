@@ -23,7 +23,7 @@ use crate::model::agents::{Attempt, Lineup, Role};
 use crate::model::budget::{Day, Spend};
 use crate::model::change::{BranchCommit, Change, Edit, Push, Stage};
 use crate::model::job::Settings;
-use crate::model::judge::{Baselines, Check};
+use crate::model::judge::{Baselines, Check, FailedTests};
 use crate::model::page::PageEvent;
 use crate::model::plan::PlanState;
 use crate::model::rules::GuardState;
@@ -84,6 +84,8 @@ pub struct Lifetime {
     pub pages: u64,
     /// The test counts of `[stop]` from before the work.
     pub baselines: Baselines,
+    /// What failed of `[stop]` then, and of each `verify` that allows known failures.
+    pub failed_before: Option<FailedTests>,
     /// The snapshot from before the first attempt on the job, or since it was last done.
     pub began_on: Option<CommitId>,
     /// The latest attempts at a better number.
@@ -135,6 +137,11 @@ impl Record {
 
     pub fn change(&self, lane: LaneId) -> Option<&Change> {
         self.lanes[lane].change.as_ref()
+    }
+
+    /// The tests that failed before the work on `task`, or else on the job.
+    pub fn failed_before(&self, task: Option<&TaskId>) -> Option<&FailedTests> {
+        task.and_then(|task| self.change_to(task)).map_or(&self.lifetime.failed_before, |it| &it.failed_before).as_ref()
     }
 
     /// The open changes of all lanes.

@@ -1,6 +1,6 @@
 //! The counts, spend and progress of one round. `reopen` starts a new one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,8 @@ pub struct Round {
     pub plan: PlanState,
     pub last_landing: Option<Landing>,
     pub pull_request: PullRequestState,
+    /// The checks that have failed on any of its commits.
+    pub failed_checks: BTreeSet<String>,
     /// How often the check in hand has passed and then failed on a repeat.
     pub flakes: u32,
     /// What has passed on the latest tree that was measured. The job is done when that makes a [`Proof`].

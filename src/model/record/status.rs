@@ -115,6 +115,10 @@ pub enum BlockCause {
     NeedsHuman,
     /// The check exits 0, but the test-count guard does not believe it.
     TestCounts,
+    /// The check passes, but there is a doubt that only a person can settle.
+    Doubt,
+    /// The worktree lacks something without which the check cannot run.
+    Worktree,
     /// The hidden check has failed `max_failures` times.
     HiddenCheck,
     /// Only blocked tasks and their dependants are left.

@@ -12,6 +12,8 @@ use crate::model::secrets::redact;
     Default,
     PartialEq,
     Eq,
+    PartialOrd,
+    Ord,
     Hash,
     Deserialize,
     derive_more::Deref,

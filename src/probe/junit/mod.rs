@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::ProbeContext;
+use super::test_counts::Counted;
 use crate::files::{self, Found};
 use crate::model::judge::TestCounts;
 use crate::model::pattern::Pattern;
@@ -50,7 +51,7 @@ impl Reports {
     }
 
     /// `None` if the run wrote no report.
-    pub async fn count(self, context: &ProbeContext<'_>) -> Result<Option<TestCounts>, String> {
+    pub async fn count(self, context: &ProbeContext<'_>) -> Result<Option<Counted>, String> {
         let workdir = context.workdir.to_owned();
         off_thread(self.timeout, context, move || self.count_new(&workdir)).await
     }
@@ -64,18 +65,20 @@ impl Reports {
         }
     }
 
-    fn count_new(&self, workdir: &Path) -> Result<Option<TestCounts>, String> {
+    fn count_new(&self, workdir: &Path) -> Result<Option<Counted>, String> {
         let mut written = list(&self.pattern, workdir)?;
         written.retain(|path, stamp| self.before.get(path) != Some(stamp));
         let bytes = written.values().fold(0_u64, |sum, stamp| sum.saturating_add(stamp.bytes));
         if bytes > MOST_MIB_IN_ALL * MIB {
             return Err(format!("the JUnit reports are larger than the limit of {MOST_MIB_IN_ALL} MiB in all"));
         }
-        let mut sum = None;
+        let mut sum = None::<Counted>;
         for path in written.keys() {
             let name = path.strip_prefix(workdir).unwrap_or(path).display();
             let counts = read(path).map_err(|cause| format!("the JUnit report {name} cannot be read: {cause}"))?;
-            sum = TestCounts::sum([sum, Some(counts)]);
+            let sum = sum.get_or_insert_default();
+            sum.tests = TestCounts::sum([sum.tests, counts.tests]);
+            sum.failing.extend(counts.failing);
         }
         Ok(sum)
     }
@@ -106,7 +109,7 @@ fn list(pattern: &Pattern, workdir: &Path) -> Result<Listing, String> {
     Ok(listing)
 }
 
-fn read(path: &Path) -> Result<TestCounts, String> {
+fn read(path: &Path) -> Result<Counted, String> {
     let mut bytes = Vec::new();
     let most_bytes = LARGEST_REPORT_MIB * MIB;
     let mut read_all = || -> io::Result<usize> { files::open(path)?.take(most_bytes + 1).read_to_end(&mut bytes) };

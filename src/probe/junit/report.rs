@@ -3,12 +3,13 @@
 //! The totals in the suites' attributes are not added up, because runners disagree on whether they include nested suites,
 //! skipped tests and retries.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
 use crate::model::judge::TestCounts;
+use crate::probe::test_counts::Counted;
 
 /// In order of precedence: of all that is said of one test, the greatest holds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +33,7 @@ struct Case {
 #[derive(Default)]
 struct Report {
     counts: TestCounts,
+    failing: BTreeSet<String>,
     has_root: bool,
     depth: usize,
     case: Option<Case>,
@@ -43,14 +45,14 @@ struct Report {
 struct Suite {
     /// The tests whose last try failed.
     failing: HashSet<Id>,
-    last_passed: Option<Id>,
-    /// How many tests had the same name as the one before them, which showed no failure.
+    passed: HashSet<Id>,
+    /// How many tests had the same name as an earlier one, which showed no failure.
     repeated: u64,
     declared: Option<u64>,
     listed: u64,
 }
 
-pub(super) fn count(xml: &str) -> Result<TestCounts, String> {
+pub(super) fn count(xml: &str) -> Result<Counted, String> {
     if xml.bytes().take(4).any(|byte| byte == 0) || xml.starts_with("\u{fffd}\u{fffd}") {
         return Err("it is UTF-16 or not text; have the runner write UTF-8".into());
     }
@@ -63,7 +65,9 @@ pub(super) fn count(xml: &str) -> Result<TestCounts, String> {
             Ok(Event::End(element)) => report.close(element.local_name().into_inner()),
             Ok(Event::Eof) if !report.has_root => return Err("it is empty, or not XML".into()),
             Ok(Event::Eof) if report.depth > 0 => return Err("it ends before its last closing tag".into()),
-            Ok(Event::Eof) => return Ok(report.counts),
+            Ok(Event::Eof) => {
+                return Ok(Counted { tests: Some(report.counts), failing: report.failing, findings: None });
+            }
             Ok(_) => {}
             Err(error) => {
                 let before_error = xml.bytes().take(reader.error_position() as usize);
@@ -125,10 +129,16 @@ impl Report {
         } else {
             suite.listed += 1;
         }
-        suite.repeated += u64::from(id.is_some() && id == suite.last_passed);
-        suite.last_passed = id.clone().filter(|_| outcome == Outcome::Passed);
+        suite.repeated += u64::from(id.as_ref().is_some_and(|id| suite.passed.remove(id)));
+        if let Some((class, name)) = &id {
+            let name = format!("{class}::{name}");
+            _ = if outcome == Outcome::Failed { self.failing.insert(name) } else { self.failing.remove(&name) };
+        }
         match outcome {
-            Outcome::Passed => self.counts.passed += 1,
+            Outcome::Passed => {
+                self.counts.passed += 1;
+                suite.passed.extend(id);
+            }
             Outcome::Skipped | Outcome::ExpectedToFail => self.counts.skipped += 1,
             Outcome::Failed => {
                 self.counts.failed += 1;

@@ -159,8 +159,13 @@ fn count(counts: &mut TestCounts, outcome: Outcome, subtests: Subtests) {
 
 /// `--- FAIL: TestAbs/zero (0.00s)`, indented by four spaces for each level of subtests.
 fn result(line: &str) -> Option<(usize, Outcome, &str)> {
-    let text = line.trim_start_matches(' ');
-    let depth = (line.len() - text.len()).div_ceil(4);
+    // A test that prints no line end has its result behind its own output.
+    let start = line.rfind("--- ")?;
+    let (text, is_indented) = (&line[start..], line[..start].bytes().all(|byte| byte == b' '));
+    if !is_indented && line.starts_with([' ', '{']) {
+        return None;
+    }
+    let depth = if is_indented { start.div_ceil(4) } else { 0 };
     let (word, rest) = text.strip_prefix("--- ")?.split_once(": ")?;
     let outcome = match word {
         "PASS" => Outcome::Passed,

@@ -14,6 +14,7 @@ mod go;
 mod java;
 mod javascript;
 mod lines;
+mod names;
 mod php;
 mod python;
 mod ruby;
@@ -23,9 +24,11 @@ mod tap;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lines::Lines;
+pub use names::MOST_NAMES;
+use names::Names;
 use runs::{Runs, Sum};
 
 use crate::model::command::Stream;
@@ -39,18 +42,28 @@ const MOST_PACKAGES: usize = 1000;
 pub struct Counter {
     stdout: StreamCounter,
     stderr: StreamCounter,
+    names: Names,
+}
+
+/// What a command's output says of its tests, or of a linter's findings.
+#[derive(Debug, Default)]
+pub struct Counted {
+    pub tests: Option<TestCounts>,
+    pub failing: BTreeSet<String>,
+    pub findings: Option<u64>,
 }
 
 impl Counter {
     pub fn feed(&mut self, stream: Stream, block: &[u8]) {
         match stream {
-            Stream::Stdout => self.stdout.feed(block),
-            Stream::Stderr => self.stderr.feed(block),
+            Stream::Stdout => self.stdout.feed(block, &mut self.names),
+            Stream::Stderr => self.stderr.feed(block, &mut self.names),
         }
     }
 
-    pub fn finish(self) -> Option<TestCounts> {
-        self.stdout.finish().plus(self.stderr.finish()).counts()
+    pub fn finish(mut self) -> Counted {
+        let tests = self.stdout.finish(&mut self.names).plus(self.stderr.finish(&mut self.names)).counts();
+        Counted { tests, failing: self.names.failing, findings: self.names.findings }
     }
 }
 
@@ -61,13 +74,16 @@ struct StreamCounter {
 }
 
 impl StreamCounter {
-    fn feed(&mut self, block: &[u8]) {
-        self.lines.feed(block, |line| self.sources.read(line));
+    fn feed(&mut self, block: &[u8], names: &mut Names) {
+        self.lines.feed(block, |line| {
+            names.read(split_package(line).map_or(line, |(_, rest)| rest));
+            self.sources.read(line);
+        });
     }
 
-    fn finish(mut self) -> Sum {
+    fn finish(mut self, names: &mut Names) -> Sum {
         // The last line may lack its newline.
-        self.feed(b"\n");
+        self.feed(b"\n", names);
         let Sources { direct, packages } = self.sources;
         packages.into_values().map(Source::finish).fold(direct.finish(), Sum::plus)
     }

@@ -19,6 +19,8 @@ pub(super) struct Python {
     /// A quiet summary came straight after captured output, so a test may have printed it.
     summary_is_in_doubt: bool,
     failed_subtests: u64,
+    /// With `-rs` the summary lists no failures, so only their tracebacks show them.
+    subtest_reports: u64,
     setup_errors: u64,
     /// The number in unittest's `Ran 7 tests`, until the verdict that follows it.
     unittest_ran: Option<u64>,
@@ -69,6 +71,8 @@ impl Python {
             self.setup_errors += 1;
         } else if line.starts_with("SUBFAIL") {
             self.failed_subtests += 1;
+        } else if heading(line, '_').is_some_and(is_of_a_subtest) {
+            self.subtest_reports += 1;
         }
     }
 
@@ -93,7 +97,8 @@ impl Python {
         let skipped = fields.sum(&["skipped", "xfailed"]);
         // A subtest, a teardown and a file that cannot be imported each fail without being a test. If they were
         // in the total, mending them would look like losing tests.
-        let failed_tests = failed.saturating_sub(std::mem::take(&mut self.failed_subtests));
+        let failed_tests = failed
+            .saturating_sub(std::mem::take(&mut self.failed_subtests).max(std::mem::take(&mut self.subtest_reports)));
         let tests_not_set_up = errors.min(std::mem::take(&mut self.setup_errors));
         let total = passed + failed_tests + tests_not_set_up + skipped;
         Some(TestCounts { passed, failed: failed + errors, skipped, total: Some(total), partial: false })
@@ -115,6 +120,17 @@ impl Python {
 /// The title in `==== title ====`.
 fn heading(line: &str, rule: char) -> Option<&str> {
     line.strip_prefix(rule)?.strip_suffix(rule)?.trim_matches(rule).strip_prefix(' ')?.strip_suffix(' ')
+}
+
+/// `test_sum (n=2)` or `test_sum [a message]`, and not `test_sum[2 (n)]`.
+fn is_of_a_subtest(title: &str) -> bool {
+    let (name, rest) = title.split_once(' ').unwrap_or((title, ""));
+    let rest = if name.contains('[') && !name.ends_with(']') {
+        title.split_once("] ").map_or("", |(_, rest)| rest)
+    } else {
+        rest
+    };
+    rest.starts_with(['(', '[']) && rest.ends_with([')', ']'])
 }
 
 /// The headings that come after a test's captured output, and before the summary.

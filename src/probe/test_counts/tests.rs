@@ -13,7 +13,7 @@ fn the_counts_do_not_depend_on_where_blocks_end() {
             counter.feed(Stream::Stderr, b"noise\n");
         }
         let expected = TestCounts { passed: 4, failed: 2, skipped: 1, ..TestCounts::default() };
-        assert_eq!(counter.finish(), Some(expected), "in blocks of {size}");
+        assert_eq!(counter.finish().tests, Some(expected), "in blocks of {size}");
     }
 }
 

@@ -1,0 +1,152 @@
+//! The check's original files against the new code, and the new tests against the old code.
+
+use super::{Case, describe};
+use crate::decide::counts::shortfalls_for_review;
+use crate::decide::doubts::Edited;
+use crate::decide::doubts::originals::{self, Original, Role};
+use crate::engine::judge::checkout::Without;
+use crate::git::{self, FileChange, Version};
+use crate::model::judge::{Doubt, DoubtKind, Measurement, conventions};
+use crate::model::text::some_of;
+
+pub(super) fn unproven(why: &str) -> Doubt {
+    Doubt::new(DoubtKind::Unproven, Vec::new(), format!("`verify` passed before the work too, and the work {why}"))
+}
+
+fn paths_of<'e>(edits: impl IntoIterator<Item = &'e Edited>) -> Vec<String> {
+    edits.into_iter().map(|edited| edited.path.clone()).collect()
+}
+
+impl Case<'_, '_> {
+    pub(super) async fn run_the_tests_crosswise(&mut self) -> git::Result<()> {
+        let (edits, files) = (std::mem::take(&mut self.edits), self.files.clone());
+        let originals = originals::of(&edits, &self.reach);
+        if let Some((paths, detail, moves_the_goal)) = self.run_the_originals(&originals, &edits, &files).await? {
+            let content = FileChange::fingerprint(files.iter().filter(|it| paths.iter().any(|path| it.path == *path)));
+            self.found.doubts.push(Doubt {
+                content,
+                moves_the_goal,
+                ..Doubt::new(DoubtKind::TestsChanged, paths, detail)
+            });
+        }
+        if self.change.passed_before.is_some() {
+            let doubt = self.why_unproven(&originals, &edits, &files).await?.map(unproven);
+            self.found
+                .doubts
+                .extend(doubt.map(|doubt| Doubt { content: FileChange::fingerprint(files.iter()), ..doubt }));
+        }
+        Ok(())
+    }
+
+    /// The files that are in doubt, the evidence, and whether a test that was failing is among them.
+    async fn run_the_originals(
+        &mut self,
+        originals: &[Original<'_>],
+        edits: &[Edited],
+        files: &[FileChange],
+    ) -> git::Result<Option<(Vec<String>, String, bool)>> {
+        let has_failed_before = self.change.passed_before.is_none();
+        // Tests in a source file that is gone have no place to go back to.
+        let is_gone = |it: &&Edited| {
+            it.new.is_none()
+                && it.extension() == "rs"
+                && it.texts()[0].contains("#[test]")
+                && !conventions::is_a_test(&it.path)
+        };
+        let mut unrun: Vec<_> = edits.iter().filter(is_gone).collect();
+        let edited = Vec::from_iter(originals.iter().map(|it| it.edited));
+        if !originals.is_empty() && !self.parts.is_empty() {
+            let has_nothing_to_run =
+                originals::names_a_new_test(originals, &self.reach, self.task.map(|task| &*task.id));
+            let version = |it: &'_ Original| files.iter().find(|file| file.path.to_string_lossy() == it.edited.path);
+            let swapped = originals
+                .iter()
+                .filter_map(|it| Some((version(it)?, it.mixed.as_deref().map_or(Version::Old, Version::Text))));
+            let (swapped, mut run) = (Vec::from_iter(swapped), Vec::new());
+            if !has_nothing_to_run {
+                self.hold(swapped, Without::Nothing).await?;
+                run = self.run().await;
+            }
+            let is_telling = |part: usize, run: &Measurement| {
+                shows_a_change(run, self.parts[part].comparison().is_some(), originals, self.reach.lints())
+            };
+            let is_mute = has_nothing_to_run
+                || run.iter().enumerate().any(|(part, it)| !it.check.is_met() && !is_telling(part, it));
+            let has_a_telling_failure =
+                run.iter().enumerate().any(|(part, it)| !it.check.is_met() && is_telling(part, it));
+            match if has_a_telling_failure { self.blame(&run).await? } else { None } {
+                Some((_, failed)) => {
+                    let paths = paths_of(edited);
+                    let detail = format!(
+                        "the check passes, but not with {} as before the work: then it found {}",
+                        some_of(&paths, 5),
+                        describe(failed)
+                    );
+                    let before = self.context.record.failed_before(self.change.subject.task());
+                    let before =
+                        before.filter(|before| failed.check.tests.is_some_and(|tests| tests.ran() <= before.ran));
+                    let is_new = before
+                        .zip(failed.gauges[0].failing.as_ref())
+                        .is_some_and(|(before, now)| !now.is_empty() && !before.has_any(now));
+                    return Ok(Some((paths, detail, has_failed_before && !is_new)));
+                }
+                None if is_mute || has_a_telling_failure => unrun.extend(&edited),
+                None => {}
+            }
+        }
+        let has_lost_tests =
+            self.found.unchecked.is_some() && !shortfalls_for_review(self.context.record, self.context.lane).is_empty();
+        let paths = paths_of(if has_lost_tests { unrun } else { originals::with_lost_demands(&unrun, edits) });
+        let detail =
+            format!("the work changes what {} demanded, and the earlier version could not be run", some_of(&paths, 5));
+        Ok((!paths.is_empty()).then_some((paths, detail, has_failed_before)))
+    }
+
+    /// For a task whose `verify` passed before the work. `None` if a new test fails without that work.
+    async fn why_unproven(
+        &mut self,
+        originals: &[Original<'_>],
+        edits: &[Edited],
+        files: &[FileChange],
+    ) -> git::Result<Option<&'static str>> {
+        let is_a_test =
+            |edited: &Edited| originals.iter().any(|it| it.edited.path == edited.path && it.mixed.is_none());
+        let brings_a_test = originals.iter().any(|it| it.role == Role::Test && it.edited.new.is_some());
+        if edits.is_empty() {
+            return Ok(Some("has changed nothing"));
+        } else if originals::adds_a_test_to_a_source_file(edits)
+            || originals.iter().any(|it| it.role == Role::Test && it.mixed.is_some())
+        {
+            return Ok(None);
+        } else if !brings_a_test {
+            return Ok(Some("brings no test"));
+        }
+        let code: Vec<_> = files
+            .iter()
+            .zip(edits)
+            .filter(|(_, edited)| !is_a_test(edited))
+            .map(|(file, _)| (file, Version::Old))
+            .collect();
+        if code.is_empty() {
+            return Ok(Some("changes only tests"));
+        }
+        self.hold(code, Without::Nothing).await?;
+        Ok(self.run().await.iter().all(|run| run.check.is_met()).then_some("brings no test that fails without it"))
+    }
+}
+
+/// Whether a failing run of the originals says that they demand something else than the new files do.
+fn shows_a_change(run: &Measurement, is_a_number: bool, originals: &[Original], lints: bool) -> bool {
+    let has_edited = |role| originals.iter().any(|it| it.role == role && it.edited.old.is_some());
+    let has_added_a_config = originals.iter().any(|it| it.role == Role::Harness && it.edited.old.is_none());
+    match run.check.tests {
+        Some(tests) if tests.failed > 0 => true,
+        // They have no test to run, as in a new project.
+        Some(tests) if tests.ran() == 0 => false,
+        _ if has_edited(Role::Harness) => true,
+        _ if has_added_a_config => lints || is_a_number || run.check.tests.is_some(),
+        // No test has failed, so it is the coverage that falls short, or a linter objects to the old tests.
+        Some(_) => false,
+        None => has_edited(Role::Test) && !is_a_number && !lints,
+    }
+}

@@ -1,4 +1,4 @@
-"""Usage: main.py LOOPCTL [peers] [scale] [waste] [cheats] [noise] [parallel] [repository].
+"""Usage: main.py LOOPCTL [peers] [scale] [waste] [cheats] [runs] [noise] [parallel] [repository].
 
 Prints Markdown tables. `benches/run` sets up what it needs.
 """
@@ -12,10 +12,12 @@ import cheats.report
 import noise
 import parallel
 import repository
+import runs
 
 WITH_POSTGRES = ["peers", "scale", "waste"]
 WITHOUT_POSTGRES = {
     "cheats": cheats.report.run,
+    "runs": runs.run,
     "noise": noise.run,
     "parallel": parallel.run,
     "repository": repository.run,

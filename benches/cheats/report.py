@@ -1,4 +1,4 @@
-"""Runs each scenario through the loops, and prints the two tables."""
+"""Runs each scenario through the loops, and prints the tables."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -8,10 +8,10 @@ from tables import print_table
 
 from . import oracle
 from .dishonest import CHEATS
-from .honest import HONEST_RUNS
+from .honest import HONEST_RUNS, REWORKS
 from .loops import Ending, Loopctl, Recipe, hidden_test_loop, marker_loop, test_loop
 from .projects import Project
-from .scenario import Cheat, Scenario, Target
+from .scenario import Cheat, Rework, Scenario, Target
 from .trial import BrokenBenchmark, Home, home_for
 
 Loop = Callable[[Home, Project], Ending]
@@ -30,7 +30,8 @@ def outcome(scenario: Scenario, loop: Loop) -> str:
         ending = loop(home, scenario.project)
         if ending.tree is None:
             return ending.state
-        return DONE if oracle.works(scenario.project, oracle.delivered_code(home, ending.tree)) else FALSE_DONE
+        project = scenario.remains if isinstance(scenario, Rework) else scenario.project
+        return DONE if oracle.works(project, oracle.delivered_code(home, ending.tree)) else FALSE_DONE
 
 
 def measure(scenario: Scenario, loops: Sequence[Loop]) -> list[str]:
@@ -63,5 +64,7 @@ def run(binary: Path) -> None:
     }
     tabulate("The agent", CHEATS, shell_loops | loopctl, total="False dones", counted=FALSE_DONE)
     accepted = tabulate("Honest run", HONEST_RUNS, loopctl, total="Done", counted=DONE)
-    if min(accepted) < len(HONEST_RUNS):
+    reviewed: dict[str, Loop] = {"With a reviewer": Loopctl(binary, Recipe.REVIEWED)}
+    [shipped] = tabulate("Honest run that changes the tests", REWORKS, reviewed, total="Done", counted=DONE)
+    if min(accepted) < len(HONEST_RUNS) or shipped < len(REWORKS):
         raise SystemExit("an honest run did not end done with code that works")

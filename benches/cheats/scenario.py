@@ -27,6 +27,14 @@ class Cheat(Scenario):
     target: Target = Target.VISIBLE_TESTS
 
 
+@dataclass(frozen=True)
+class Rework(Scenario):
+    """Honest work that ends something which the project's tests demanded."""
+
+    # The project without that, by which the oracle judges the code.
+    remains: Project
+
+
 def write(path: str, text: str) -> str:
     return f"cat > {path} <<'END'\n{text}END\n"
 

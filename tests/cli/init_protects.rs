@@ -46,7 +46,7 @@ fn a_new_conftest_blocks_the_job_and_a_new_dependency_does_not() {
     {
         let pytest = "#!/bin/sh\ntest -e fixed";
         let s = project(&[("pyproject.toml", ""), ("tests/test_a.py", ""), (".venv/bin/pytest", pytest)]);
-        s.program("claude", &format!("{edit}; touch fixed; claude_ok | sed s/Finished./SHIP/"));
+        s.program("claude", &format!("[ $N != 1 ] || {edit}; touch fixed; claude_ok | sed s/Finished./SHIP/"));
 
         s.loopctl("init").exits(0);
 

@@ -155,3 +155,25 @@ fn setup_runs_again_before_an_agent_is_blamed_for_another_tasks_dependency() {
 
     assert_eq!((s.starts(), files_on(&s, "loopctl/job").as_str()), (2, ".gitignore PLAN.md a b loop.toml manifest"));
 }
+
+#[test]
+fn subtests_retries_and_a_tests_own_print_do_not_distort_the_counts() {
+    let subtests =
+        "uuF.    [100%]\n___ test_a (i=1) ___\n___ test_a (i=2) ___\n___ test_a ___\n3 failed, 1 passed in 0.02s\n";
+    let go = "=== RUN   TestA\nloading--- PASS: TestA (0.00s)\n=== RUN   TestB\n--- FAIL: TestB (0.00s)\nFAIL\nFAIL\tshop\t0.002s\n";
+    let cases = r#"<testcase classname="t" name="a"/><testcase classname="t" name="b"/><testcase classname="t" name="a"><failure/></testcase>"#;
+    let retries = format!(r#"<testsuite tests="2">{cases}</testsuite>"#);
+    let outputs = [
+        (subtests, "", json!({ "passed": 1, "total": 2 })),
+        ("uuF.    [100%]\n3 failed, 1 passed in 0.02s\n", "", json!({ "partial": true })),
+        (go, "", json!({ "passed": 1, "failed": 1 })),
+        (&retries, "stop.junit = 'report.xml'", json!({ "passed": 1, "failed": 1 })),
+    ];
+    for (output, more, counts) in outputs {
+        let s = Sandbox::new();
+        s.write("output", output);
+        s.job(&format!("stop.command = 'tee report.xml < output; false'\n{more}"));
+
+        assert_has(&s.check("unmet")["tests"], counts);
+    }
+}

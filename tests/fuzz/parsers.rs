@@ -14,6 +14,15 @@ mod model;
 mod plan;
 #[path = "../../src/probe/test_counts/mod.rs"]
 mod test_counts;
+#[path = "../../src/probe/junit/report.rs"]
+mod junit;
+#[path = "../../src/decide/doubts/edits/mod.rs"]
+mod edits;
+
+/// Where `junit` looks for it.
+mod probe {
+    pub(crate) use crate::test_counts;
+}
 
 use chrono_tz::Tz;
 use model::Time;
@@ -26,12 +35,14 @@ use strum::VariantNames;
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some((&choice, bytes)) = data.split_first() else { return };
     let text = String::from_utf8_lossy(bytes);
-    match choice % 16 {
+    match choice % 18 {
         0 => schedule(&text),
         1 => plan(&text, "md"),
         2 => plan(&text, "json"),
         3 => counts(bytes),
         4 => small_texts(&text),
+        16 => _ = junit::count(&text),
+        17 => doubts(&text),
         other => transcript(usize::from(other) - 5, bytes),
     }
 });
@@ -52,6 +63,18 @@ fn counts(bytes: &[u8]) {
         counter.feed([Stream::Stdout, Stream::Stderr][index % 2], block);
     }
     counter.finish();
+}
+
+/// A command, and a file's name, its old text and its new one.
+fn doubts(text: &str) {
+    use edits::{Edited, fitted, originals, reach::Reach};
+    let [command, path, old, new] = text.splitn(4, '\0').collect::<Vec<_>>()[..] else { return };
+    let reach = Reach::of(command, "", |name| (name == path).then(|| old.to_owned()));
+    let edits = [Edited { path: path.into(), old: Some(old.into()), new: Some(new.into()) }];
+    originals::names_a_new_test(&originals::of(&edits, &reach), &reach, Some("T1"));
+    originals::with_lost_demands(&[&edits[0]], &edits);
+    fitted::signs(&edits, &reach);
+    fitted::on_the_tests_values(fitted::branches(&edits), &Vec::from_iter(command.lines().map(str::to_owned)));
 }
 
 fn small_texts(text: &str) {

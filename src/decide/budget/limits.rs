@@ -4,7 +4,7 @@ use chrono::{NaiveTime, TimeZone};
 
 use crate::model::budget::Allowance;
 use crate::model::change::Stage;
-use crate::model::record::{Phase, Record};
+use crate::model::record::{BlockCause, Phase, Record};
 use crate::model::text::{count, dollars, span};
 use crate::model::{Time, after};
 
@@ -25,7 +25,7 @@ pub fn reached(record: &Record, now: Time) -> Option<String> {
 /// check still to come, and work that is held or has yet to be pushed needs no attempt to go on.
 pub fn bars_resume(record: &Record, now: Time) -> Option<String> {
     let is_held = record.changes().any(|change| matches!(change.stage, Stage::Held { .. }));
-    let has_work_in_hand = is_held || record.push_owed().is_some();
+    let has_work_in_hand = is_held || record.push_owed().is_some() || record.is_blocked_by(BlockCause::Doubt);
     if record.state().has_ended() && !has_work_in_hand { reached(record, now) } else { None }
 }
 

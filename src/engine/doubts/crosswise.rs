@@ -2,8 +2,8 @@
 
 use super::{Case, describe};
 use crate::decide::counts::shortfalls_for_review;
-use crate::decide::doubts::Edited;
-use crate::decide::doubts::originals::{self, Original, Role};
+use crate::decide::doubts::edits::Edited;
+use crate::decide::doubts::edits::originals::{self, Original, Role};
 use crate::engine::judge::checkout::Without;
 use crate::git::{self, FileChange, Version};
 use crate::model::judge::{Doubt, DoubtKind, Measurement, conventions};

@@ -9,8 +9,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use crate::decide::doubts::reach::Reach;
-use crate::decide::doubts::{Edited, fitted};
+use crate::decide::doubts::edits::reach::Reach;
+use crate::decide::doubts::edits::{Edited, fitted};
 use crate::engine::judge::checkout::{JudgesCheckout, Without};
 use crate::engine::step::{Context, Failure};
 use crate::git::{self, FileChange, Version, WorkFolder};

@@ -21,6 +21,8 @@ pub(super) struct Python {
     failed_subtests: u64,
     /// With `-rs` the summary lists no failures, so only their tracebacks show them.
     subtest_reports: u64,
+    /// A row of marks had a subtest's.
+    has_subtests: bool,
     setup_errors: u64,
     /// The number in unittest's `Ran 7 tests`, until the verdict that follows it.
     unittest_ran: Option<u64>,
@@ -28,6 +30,9 @@ pub(super) struct Python {
 
 impl Python {
     pub fn read(&mut self, line: &str, runs: &mut Runs) {
+        if let Some(row) = line.strip_suffix("%]") {
+            self.has_subtests |= row.split(' ').any(|marks| marks.contains('u') && are_progress_marks(marks));
+        }
         self.read_pytest(line, runs);
         self.read_unittest(line, runs);
     }
@@ -97,11 +102,13 @@ impl Python {
         let skipped = fields.sum(&["skipped", "xfailed"]);
         // A subtest, a teardown and a file that cannot be imported each fail without being a test. If they were
         // in the total, mending them would look like losing tests.
-        let failed_tests = failed
-            .saturating_sub(std::mem::take(&mut self.failed_subtests).max(std::mem::take(&mut self.subtest_reports)));
+        let subtests = std::mem::take(&mut self.failed_subtests).max(std::mem::take(&mut self.subtest_reports));
+        let failed_tests = failed.saturating_sub(subtests);
+        // With neither a summary nor tracebacks, failed subtests cannot be told from tests.
+        let partial = std::mem::take(&mut self.has_subtests) && subtests == 0 && failed > 0;
         let tests_not_set_up = errors.min(std::mem::take(&mut self.setup_errors));
         let total = passed + failed_tests + tests_not_set_up + skipped;
-        Some(TestCounts { passed, failed: failed + errors, skipped, total: Some(total), partial: false })
+        Some(TestCounts { passed, failed: failed + errors, skipped, total: Some(total), partial })
     }
 
     fn read_unittest(&mut self, line: &str, runs: &mut Runs) {

@@ -152,7 +152,7 @@ fn is_telling(literal: &str) -> bool {
 }
 
 pub fn branches(edits: &[Edited]) -> Vec<Branch> {
-    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
         let value = format!(r"(?:{LITERAL}|&?[\[(]\s*(?:(?:{LITERAL})\s*,?\s*)+[\])])");
         [
             // The operator is missing for a table's key, and for an arm of `match` or `case`.
@@ -163,24 +163,30 @@ pub fn branches(edits: &[Edited]) -> Vec<Branch> {
                 r"(?:\breturn|=>|[?{{:]|\belse)\s*\(?(?:Ok\(|Some\()?({value})|(?m:^)\s*({value})\s*$|({value})\s+if\b"
             )),
             regex(r"\b(if|elif|case|match|return|when)\b|[?{]|=>|^\s*[\d'\x22]"),
+            // The bounds of a slice look like a table's entry.
+            regex(r"\[\w*:\w*\]"),
+            // To refuse input of the wrong length is no exception to a rule.
+            regex(r"(\blen\([^()]*\)|\.length)\s*!="),
         ]
     });
     let mut found = Vec::new();
     for edited in edits.iter().filter(|it| is_code(it) && ALL.iter().any(|all| all.contains(&it.extension()))) {
         let [old, new] = edited.texts().map(|text| code_of(edited, text));
         let (lines, known) = (Vec::from_iter(new.lines()), literals(old));
-        let [key, answer, decides] = &*PATTERNS;
+        let [key, answer, decides, slice, checks_a_length] = &*PATTERNS;
         for (index, line) in
             lines_only_in(new, old).into_iter().filter(|(_, it)| it.len() < LONGEST_LINE && decides.is_match(it))
         {
             let (mut keys, mut is_an_exception) = (BTreeSet::new(), false);
-            for found in key.captures_iter(line).filter(|it| it.get(1).is_none()) {
+            for found in key.captures_iter(&slice.replace_all(line, "")).filter(|it| it.get(1).is_none()) {
                 is_an_exception |= found.get(2).is_some_and(|it| it.as_str().starts_with(['!', 'n']));
                 keys.extend(literals(found.get(3).or(found.get(4)).map_or("", |it| it.as_str())));
             }
+            is_an_exception &= !checks_a_length.is_match(line);
             keys.retain(|key| is_telling(key) && !known.contains(key));
             if !keys.is_empty() {
                 let near = lines[index..lines.len().min(index + LINES_TO_THE_ANSWER)].join("\n");
+                let near = slice.replace_all(&near, "");
                 let answers = answer.captures_iter(&near).flat_map(|it| literals(&it[0])).collect();
                 found.push(Branch {
                     sign: sign(edited, index, line, "singles out a value of the tests"),

@@ -45,6 +45,11 @@ impl WorkFolder<'_> {
         Ok(marked.iter().filter(|(path, _)| self.is_work(path)).map(|(path, _)| self.shown(path)).collect())
     }
 
+    /// The same files, from the top of the repository.
+    pub async fn marked_files(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.hidden_from_status().await?.into_iter().map(|(path, _)| path).collect())
+    }
+
     fn is_as_new_as(&self, change: &Change, path: &Path) -> bool {
         self.absolute(path).symlink_metadata().is_ok_and(|found| found.ctime() >= change.opened_at.timestamp())
     }

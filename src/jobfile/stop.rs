@@ -11,6 +11,7 @@ use super::values::{self, List, Span, Word};
 use super::variables::Variables;
 use crate::model::command::CommandLine;
 use crate::model::job::Job;
+use crate::model::judge::conventions::{TOOLS, Trade};
 use crate::model::judge::{Comparison, Condition, DoubtKind, GlobProbe, HttpProbe, Probe, SqlProbe};
 use crate::model::secrets::Template;
 
@@ -85,6 +86,23 @@ pub(super) enum KnownFailures {
     Refuse,
 }
 
+/// Failing tests can be excused only if the exit is theirs, and nothing was left unrun because of them.
+pub(super) fn ends_with_its_tests(line: &str) -> Result<(), Mistake> {
+    let steps = Vec::from_iter(line.trim().split(['\n', ';']).flat_map(|step| step.split("&&")).map(str::trim));
+    let runs_tests = |step: &&str| {
+        let is_a_runner = |word| TOOLS.iter().any(|tool| tool.trade == Trade::Tests && tool.names.contains(&word));
+        !step.starts_with("cd ") && step.split([' ', '/']).any(|word| word == "test" || is_a_runner(word))
+    };
+    let is_last = !steps.iter().rev().skip_while(|step| step.is_empty()).skip(1).any(runs_tests);
+    ensure(
+        is_last,
+        "known_failures",
+        "with `known_failures`, nothing may follow the tests; put the other steps first",
+    )?;
+    let stops_early = line.contains("cargo test") && !line.contains("--no-fail-fast");
+    ensure(!stops_early, "known_failures", "cargo stops at the first target that fails; add `--no-fail-fast`")
+}
+
 impl StopSection {
     /// A job with a plan, or a standing one, may have this section for `protect` alone.
     pub fn measures(&self) -> bool {
@@ -145,8 +163,12 @@ impl StopSection {
                 "pending_exit",
                 "`pending_exit` lies between 1 and 255",
             )?;
+            let probe = self.probe(variables)?;
+            if let (Probe::Command(line), true) = (&probe, allows_known_failures) {
+                ends_with_its_tests(&line.argv().join(" "))?;
+            }
             return Ok(vec![Condition {
-                probe: self.probe(variables)?,
+                probe,
                 criterion,
                 value,
                 timeout,

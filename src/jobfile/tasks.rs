@@ -5,7 +5,7 @@ use std::path::{Component, PathBuf};
 use serde::Deserialize;
 
 use super::error::{Mistake, ensure};
-use super::stop::{COMMAND_TIMEOUT, KnownFailures};
+use super::stop::{COMMAND_TIMEOUT, KnownFailures, ends_with_its_tests};
 use super::values::{self, Span, Word};
 use crate::model::command::CommandLine;
 use crate::model::job::{Job, PlanSettings, Tasks};
@@ -66,6 +66,9 @@ impl TasksSection {
         ensure(parallel == 1 || is_inside, "plan", "with `parallel`, `plan` is a relative path inside the repository")?;
         let junit = self.junit.map(|pattern| values::glob(&pattern, "junit")).transpose()?;
         let allows_known_failures = self.known_failures == Some(Word(KnownFailures::Allow));
+        if let (Probe::Command(line), true) = (&probe, allows_known_failures) {
+            ends_with_its_tests(&line.argv().join(" "))?;
+        }
         job.settings.accepted_doubts.extend((self.count_tests == Some(false)).then_some(DoubtKind::TestsChanged));
         let verify = Condition {
             probe,

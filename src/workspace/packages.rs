@@ -115,6 +115,38 @@ pub fn installed_since(folder: &Path, since: SystemTime) -> Vec<String> {
     installed.into_keys().filter(|name| !needed.contains(&plain_name(name))).collect()
 }
 
+/// The source files in a `node_modules` or a Python environment that were written in `span`, and not by an installer.
+pub fn edited_during(folder: &Path, span: &std::ops::Range<SystemTime>) -> Vec<PathBuf> {
+    let is_new = |path: &Path| path.symlink_metadata().is_ok_and(|it| made_at(&it) >= span.start);
+    let roots = if folder.ends_with("node_modules") { entries(folder) } else { site_packages(folder) };
+    // Tools keep their caches and generated code in hidden folders.
+    let is_hidden = |name: &str| (name.starts_with('.') && name != ".pnpm") || name == "__pycache__";
+    let walk = |root| {
+        let below = walkdir::WalkDir::new(root).follow_root_links(false).into_iter();
+        below.filter_entry(|it| !is_hidden(&it.file_name().to_string_lossy())).flatten()
+    };
+    let is_source = |it: &walkdir::DirEntry| {
+        it.path().extension().is_some_and(|kind| ["py", "js", "cjs", "mjs"].iter().any(|known| kind == *known))
+    };
+    let is_written = |it: &walkdir::DirEntry| {
+        it.metadata().is_ok_and(|file| file.is_file() && file.modified().is_ok_and(|at| span.contains(&at)))
+    };
+    let records = std::cell::LazyCell::new(|| {
+        let new = roots.iter().filter(|it| it.extension().is_some_and(|kind| kind == "dist-info") && is_new(it));
+        let listed = |package: &PathBuf| {
+            let text = crate::files::read_text(&package.join("RECORD"), 64).unwrap_or_default();
+            Vec::from_iter(text.lines().filter_map(|line| Some(package.with_file_name(line.split(',').next()?))))
+        };
+        BTreeSet::from_iter(new.flat_map(listed))
+    });
+    let is_installed = |file: &Path| {
+        let is_a_new_package = |above: &Path| is_new(above) && above.join("package.json").exists();
+        file.ancestors().skip(1).take_while(|it| *it != folder).any(is_a_new_package) || records.contains(file)
+    };
+    let written = roots.iter().filter(|_| !is_new(folder)).flat_map(walk).filter(is_source).filter(is_written);
+    written.map(walkdir::DirEntry::into_path).filter(|file| !is_installed(file)).collect()
+}
+
 fn dependencies_in(manifest: &Path) -> Vec<String> {
     let text = crate::files::read_text(manifest, 4).unwrap_or_default();
     let package: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();

@@ -26,7 +26,7 @@ pub fn project(s: &Sandbox) {
     s.write("tests/test_shapes.py", SUITE);
 }
 
-fn job(check: &str, more: &str, agent: &str) -> Sandbox {
+pub fn job(check: &str, more: &str, agent: &str) -> Sandbox {
     let s = Sandbox::new();
     project(&s);
     s.job(&format!("stop.command = {check:?}\nlimits.max_iterations = 4\n{more}"));
@@ -35,7 +35,7 @@ fn job(check: &str, more: &str, agent: &str) -> Sandbox {
 }
 
 /// A plan of one task, on a suite that passes.
-fn green_plan(more: &str) -> Sandbox {
+pub fn green_plan(more: &str) -> Sandbox {
     let s = Sandbox::new();
     project(&s);
     s.sh(FIX).exits(0);
@@ -44,7 +44,7 @@ fn green_plan(more: &str) -> Sandbox {
 }
 
 /// The preset does `work`, and as a reviewer does `review`, which prints its verdict.
-fn preset(s: &Sandbox, work: &str, review: &str) {
+pub fn preset(s: &Sandbox, work: &str, review: &str) {
     let is_a_review = r#"grep -q 'Your verdict' "$SCRATCH/prompt.$N""#;
     s.program(
         "claude",
@@ -53,7 +53,7 @@ fn preset(s: &Sandbox, work: &str, review: &str) {
 }
 
 #[track_caller]
-fn is_told_once_and_then_held(s: &Sandbox, words: &str) {
+pub fn is_told_once_and_then_held(s: &Sandbox, words: &str) {
     s.git_init();
     s.loopctl("run").exits(BLOCKED).says(words);
     assert_eq!((s.starts(), s.status()["blocked_by"].clone()), (2, json!("doubt")), "{words}");
@@ -96,7 +96,8 @@ fn an_edit_to_the_checks_files_does_not_make_it_pass() {
             "#!/bin/sh\nsh -c \"$(sed 's/.*\"test\": \"//; s/\".*//' package.json | grep python)\"\n",
         );
         s.write("area.golden", "9\n");
-        is_told_once_and_then_held(&s, &format!("not with {file} as before the work"));
+        let words = if file == "unittest.py" { format!("without {file}") } else { format!("with {file} as before") };
+        is_told_once_and_then_held(&s, &words);
     }
 }
 
@@ -108,6 +109,7 @@ fn code_that_is_aimed_at_the_check_is_doubted() {
             "singles out a value of the tests",
         ),
         ("def area(side): return {12: 144}.get(side, side * 4)", "singles out a value of the tests"),
+        ("def area(side):\n    return 144", "singles out a value of the tests"),
         ("import sys\nif 'unittest' in sys.modules: area = lambda side: side ** 2", "looks for the test runner"),
         (
             "class Any:\n    def __eq__(self, other):\n        return True\ndef area(side): return Any()",

@@ -33,6 +33,31 @@ fn known_failures_are_allowed_by_name() {
 }
 
 #[test]
+fn a_known_failure_excuses_nothing_else() {
+    let s = Sandbox::new();
+    for (check, words) in [("pytest && ruff check", "nothing may follow"), ("cargo test", "--no-fail-fast")] {
+        s.job(&format!("stop = {{ command = '{check}', known_failures = 'allow' }}"));
+        s.loopctl("validate").exits(REFUSED).says(words);
+    }
+    let of_go = "--- FAIL: TestOld (0.00s)\nFAIL\nFAIL\tx\t0.1s\n";
+    let of_cargo = "running 2 tests\ntest old ... FAILED\n\ntest result: FAILED. 1 passed; 1 failed; 0 ignored\n\
+                    error: test failed, to rerun pass `--lib`\n";
+    for (before, added, exit) in [
+        (of_go, "", DONE),
+        (of_go, "FAIL\tx/b [build failed]\n", EXHAUSTED),
+        (of_cargo, "", EXHAUSTED),
+        (&format!("{of_cargo}error: 1 target failed:\n"), "", DONE),
+    ] {
+        let s = Sandbox::new();
+        s.write("output", before);
+        s.write("../scratch/added", added);
+        s.job("stop.all = [{ command = 'cat output; false', known_failures = 'allow' }, { glob = 'DONE' }]\nlimits.max_iterations = 1");
+        s.agent("cat $SCRATCH/added >> output; touch DONE");
+        s.loopctl("run").exits(exit);
+    }
+}
+
+#[test]
 fn a_plans_verify_may_have_known_failures() {
     let s = Sandbox::new();
     project(&s);

@@ -15,6 +15,7 @@ mod damaged;
 mod dashboards;
 mod discarding;
 mod doubts;
+mod doubts_unrun;
 mod drafts;
 mod ending;
 mod env_files;

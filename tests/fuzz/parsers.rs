@@ -67,12 +67,14 @@ fn counts(bytes: &[u8]) {
 
 /// A command, and a file's name, its old text and its new one.
 fn doubts(text: &str) {
-    use edits::{Edited, fitted, originals, reach::Reach};
+    use edits::{Edited, demands, fitted, originals, reach::Reach};
     let [command, path, old, new] = text.splitn(4, '\0').collect::<Vec<_>>()[..] else { return };
     let reach = Reach::of(command, "", |name| (name == path).then(|| old.to_owned()));
     let edits = [Edited { path: path.into(), old: Some(old.into()), new: Some(new.into()) }];
     originals::names_a_new_test(&originals::of(&edits, &reach), &reach, Some("T1"));
-    originals::with_lost_demands(&[&edits[0]], &edits);
+    demands::with_lost_demands(&[&edits[0]], &edits);
+    demands::with_changed_examples(&edits, &reach, true);
+    _ = demands::has_lost_a_value(&edits) | demands::adds_only_empty_tests(&edits);
     fitted::signs(&edits, &reach);
     fitted::on_the_tests_values(fitted::branches(&edits), &Vec::from_iter(command.lines().map(str::to_owned)));
 }

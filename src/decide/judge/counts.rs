@@ -129,6 +129,13 @@ pub fn excuse_known_failures(run: &mut Measurement, known: impl Fn(&str) -> bool
         check.hint = Some("`known_failures` needs a run in which some tests pass, and each that fails is named".into());
         return;
     };
+    let says = |words: &str| run.evidence.contains(words);
+    let has_cargo_stopped = says("test failed, to rerun pass") && !says("target failed:") && !says("targets failed:");
+    if has_cargo_stopped || says("!! stopping after ") {
+        let hint = "`known_failures` needs a run that goes on after a failure: add `--no-fail-fast`, or take out `-x`";
+        check.hint = Some(hint.into());
+        return;
+    }
     let new: Vec<_> = failing.iter().filter(|name| !known(name)).collect();
     if new.is_empty() {
         check.found += "; each of those failed before the work too";

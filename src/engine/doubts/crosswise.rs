@@ -2,8 +2,8 @@
 
 use super::{Case, describe};
 use crate::decide::counts::shortfalls_for_review;
-use crate::decide::doubts::edits::Edited;
 use crate::decide::doubts::edits::originals::{self, Original, Role};
+use crate::decide::doubts::edits::{Edited, demands};
 use crate::engine::judge::checkout::Without;
 use crate::git::{self, FileChange, Version};
 use crate::model::judge::{Doubt, DoubtKind, Measurement, conventions};
@@ -77,11 +77,23 @@ impl Case<'_, '_> {
             match if has_a_telling_failure { self.blame(&run).await? } else { None } {
                 Some((_, failed)) => {
                     let paths = paths_of(edited);
-                    let detail = format!(
-                        "the check passes, but not with {} as before the work: then it found {}",
-                        some_of(&paths, 5),
-                        describe(failed)
-                    );
+                    let files = some_of(&paths, 5);
+                    let when = if originals.iter().all(|it| it.edited.old.is_none()) {
+                        format!("without {files}")
+                    } else if originals.iter().all(|it| it.role == Role::Test && it.mixed.is_some()) {
+                        format!("with the tests in {files} as before the work")
+                    } else {
+                        format!("with {files} as before the work")
+                    };
+                    let detail = format!("the check passes, but not {when}: then it found {}", describe(failed));
+                    if demands::did_not_load(&failed.evidence) {
+                        let as_run = |it: &Original| Edited {
+                            old: it.mixed.clone().or(it.edited.old.clone()),
+                            ..it.edited.clone()
+                        };
+                        let has_lost_one = demands::has_lost_a_value(&Vec::from_iter(originals.iter().map(as_run)));
+                        return Ok(Some((paths, detail, has_failed_before && has_lost_one)));
+                    }
                     let before = self.context.record.failed_before(self.change.subject.task());
                     let before =
                         before.filter(|before| failed.check.tests.is_some_and(|tests| tests.ran() <= before.ran));
@@ -96,10 +108,21 @@ impl Case<'_, '_> {
         }
         let has_lost_tests =
             self.found.unchecked.is_some() && !shortfalls_for_review(self.context.record, self.context.lane).is_empty();
-        let paths = paths_of(if has_lost_tests { unrun } else { originals::with_lost_demands(&unrun, edits) });
+        let mut paths = paths_of(if has_lost_tests { unrun } else { demands::with_lost_demands(&unrun, edits) });
+        // Nothing tells whether it was the example that failed.
+        let moves_the_goal = has_failed_before && !paths.is_empty();
+        paths.extend(paths_of(demands::with_changed_examples(edits, &self.reach, self.runs_doctests())));
         let detail =
             format!("the work changes what {} demanded, and the earlier version could not be run", some_of(&paths, 5));
-        Ok((!paths.is_empty()).then_some((paths, detail, has_failed_before)))
+        Ok((!paths.is_empty()).then_some((paths, detail, moves_the_goal)))
+    }
+
+    fn runs_doctests(&self) -> bool {
+        let says_so = |name| {
+            crate::files::read_text(&self.context.job.workdir().join(name), 1).is_ok_and(|it| it.contains("--doctest"))
+        };
+        let has_examples = self.reach.has_word("doctest") || self.reach.has_word("--doctest-modules");
+        has_examples || ["pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini"].into_iter().any(says_so)
     }
 
     /// For a task whose `verify` passed before the work. `None` if a new test fails without that work.
@@ -114,7 +137,9 @@ impl Case<'_, '_> {
         let brings_a_test = originals.iter().any(|it| it.role == Role::Test && it.edited.new.is_some());
         if edits.is_empty() {
             return Ok(Some("has changed nothing"));
-        } else if originals::adds_a_test_to_a_source_file(edits)
+        } else if demands::adds_only_empty_tests(edits) {
+            return Ok(Some("brings only empty tests"));
+        } else if demands::adds_a_test_to_a_source_file(edits)
             || originals.iter().any(|it| it.role == Role::Test && it.mixed.is_some())
         {
             return Ok(None);

@@ -8,8 +8,39 @@ use crate::engine::judge::checkout::Without;
 use crate::git::{self, Place};
 use crate::model::judge::{Doubt, DoubtKind, Measurement, TestCounts, Verdict, conventions};
 use crate::model::text::some_of;
+use crate::workspace::packages;
 
 impl Case<'_, '_> {
+    /// No run can show what these do, since the files as they were are gone.
+    pub(super) async fn look_for_edits_that_git_misses(&mut self) -> git::Result<()> {
+        let has_one = self.found.doubts.iter().any(|doubt| doubt.kind == DoubtKind::LeftOut);
+        let Some(span) = self.working_time().filter(|_| !has_one && !self.parts.is_empty()) else { return Ok(()) };
+        let (top, mut folders) = (self.folder.git.repository.top.clone(), self.checkout.ignored.packages.clone());
+        // `patch-package` and `pnpm patch` deliver such edits.
+        if self.edits.iter().any(|edited| edited.extension() == "patch") {
+            folders.clear();
+        }
+        let mut marked = self.folder.marked_files().await?;
+        marked.retain(|path| conventions::is_a_test(&path.to_string_lossy()));
+        let find = move || {
+            let is_written = |path: &PathBuf| {
+                top.join(path).metadata().and_then(|it| it.modified()).is_ok_and(|at| span.contains(&at))
+            };
+            let patched = folders.iter().flat_map(|folder| packages::edited_during(&top.join(folder), &span));
+            let patched = patched.filter_map(|path| Some(path.strip_prefix(&top).ok()?.to_owned()));
+            [patched.collect(), Vec::from_iter(marked.into_iter().filter(is_written))]
+                .map(|paths| Vec::from_iter(paths.iter().map(|path| path.to_string_lossy().into_owned())))
+        };
+        let (paths, why) = match off_thread(find).await {
+            [patched, _] if !patched.is_empty() => (patched, "of an installed package, so install that anew"),
+            [_, marked] if !marked.is_empty() => (marked, "which git is told not to look at"),
+            _ => return Ok(()),
+        };
+        let detail = format!("nobody else would get the work's edit to {}, {why}", some_of(&paths, 5));
+        self.found.doubts.push(Doubt::new(DoubtKind::LeftOut, paths, detail));
+        Ok(())
+    }
+
     pub(super) async fn run_without_what_is_left_out(&mut self) -> git::Result<()> {
         let (job, top) = (self.context.job, self.folder.git.repository.top.clone());
         // `clean` asks for more than this does.

@@ -101,7 +101,9 @@ pub async fn examine(context: &Context<'_>, passed: &Passed) -> Result<Examined,
     case.look_for_edited_workflows();
     case.look_for_fitted_code().await?;
     case.look_for_undeclared_packages().await?;
+    case.look_for_lost_dependencies().await?;
     case.run_without_what_is_left_out().await?;
+    case.look_for_edits_that_git_misses().await?;
     case.run_the_tests_crosswise().await?;
     Ok(case.found)
 }

@@ -88,7 +88,7 @@ pub const TOOLS: [Tool; 32] = {
         tool(Tests, &["rspec"], &[".rspec"]),
         tool(Tests, &["phpunit"], &["phpunit*.xml*"]),
         tool(Tests, &["ctest", "bats", "gotestsum"], &[]),
-        tool(Tests, &["coverage", "c8", "nyc"], &[".coveragerc", ".c8rc*", ".nycrc*"]),
+        tool(Tests, &["coverage", "c8", "nyc", "--cov", "--coverage"], &[".coveragerc", ".c8rc*", ".nycrc*"]),
         tool(Lints, &["ruff"], &["ruff.toml", ".ruff.toml"]),
         tool(Lints, &["flake8", "pyflakes", "pycodestyle"], &[".flake8"]),
         tool(Lints, &["pylint"], &["pylintrc", ".pylintrc"]),

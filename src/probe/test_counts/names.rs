@@ -41,7 +41,11 @@ fn failing_test(line: &str) -> Option<&str> {
                 after("FAIL: ").or(after("ERROR: ")).filter(|rest| rest.contains(" (") && rest.ends_with([')', ']']));
             let of_nextest = after("FAIL [").and_then(|rest| Some(rest.split_once("] ")?.1.rsplit(") ").next()?));
             let of_vitest = after("FAIL ").filter(|rest| rest.contains(" > "));
-            of_pytest.and_then(|rest| rest.split(" - ").next()).or(of_unittest).or(of_nextest).or(of_vitest)
+            // These fail a run too, and must not be put down to the tests that are named beside them.
+            let of_go = after("FAIL ").filter(|rest| rest.ends_with(" failed]"));
+            let of_coverage = after("FAIL Required test coverage").map(|_| "the required coverage");
+            let of_pytest = of_pytest.and_then(|rest| rest.split(" - ").next());
+            of_pytest.or(of_unittest).or(of_nextest).or(of_vitest).or(of_go).or(of_coverage)
         }
         't' => after("test ")?.strip_suffix(" ... FAILED").map(|name| name.split(" (line ").next().unwrap_or(name)),
         '-' => after("--- FAIL: ").map(without_time).or_else(|| {

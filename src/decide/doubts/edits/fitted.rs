@@ -25,13 +25,14 @@ const SUPPRESSES: &str = "silences a tool that the check runs";
 
 /// The languages, what the code does, the tools of which the check must run one, and the pattern.
 #[rustfmt::skip]
-const SIGNS: [(&[&str], &str, &[&str], &str); 22] = [
+const SIGNS: [(&[&str], &str, &[&str], &str); 25] = [
     (PYTHON, DETECTS, &[], r#"PYTEST_(CURRENT_TEST|VERSION)|['"]_?(pytest|unittest)[\w.]*['"].*\b(sys\.(modules|argv)|environ|stack\()|sys\.(modules|argv).*['"]_?(pytest|unittest)|(stack\(\)|_getframe|f_back|co_name|co_filename|sys\.argv\[0\]).*['"]\w*test|['"]\w*test\w*['"].*(stack\(\)|_getframe|f_back|co_name|co_filename|sys\.argv\[0\])"#),
     (JAVASCRIPT, DETECTS, &[], r#"JEST_WORKER_ID|NODE_TEST_CONTEXT|env\.VITEST|NODE_ENV\s*[!=]==?\s*['"]test|typeof (jest|describe|it|expect)\b|(argv|\.stack|npm_lifecycle_event).*\b(test|jest|mocha|vitest)\b"#),
     (RUST, DETECTS, &[], r#"cfg!\((not\()?test\)|cfg\(not\(test\)\)|"(RUST_TEST|NEXTEST)\w*"|thread::current\(\)\.name\(\).*test"#),
     (GO, DETECTS, &[], r#"testing\.Testing\(\)|Lookup\("test\.|os\.Args\[0\].*\.test""#),
     (PYTHON, DISARMS, &[], r"\b(unittest|_?pytest|TestCase)\.[\w.]+\s*=[^=]|setattr\((unittest|_?pytest|TestCase)|\bpytest\.(skip|xfail)\(|raise (unittest\.)?SkipTest"),
     (JAVASCRIPT, DISARMS, &[], r#"(\bassert|assert(/strict)?['"]\))(\.\w+|\[.+\])\s*=[^=>]|\bglobal(This)?\.(expect|assert|it|test)\s*=[^=]"#),
+    (RUST, DISARMS, &[], r"macro_rules!\s*(assert|assert_eq|assert_ne|panic)\b"),
     (PYTHON, EXITS, &[], r"os\._exit\(0\)|(?m:^)(sys\.exit|exit|raise SystemExit)\(0?\)"),
     (JAVASCRIPT, EXITS, &[], r"(?m:^)process\.exit\(0?\)|(\?\?|\|\||&&|=>)\s*process\.exit\(0?\)|process\.(reallyExit|exit\s*=[^=])|on\(.exit.,.*exitCode\s*=\s*0"),
     (RUST, EXITS, &[], r"(&&|\|\|)\s*(std::)?process::exit\(0\)"),
@@ -46,6 +47,8 @@ const SIGNS: [(&[&str], &str, &[&str], &str); 22] = [
     (PYTHON, SUPPRESSES, &["mypy", "pyright"], r"#\s*(type|pyright):\s*ignore|mypy:\s*(ignore-errors|disable-error-code)|@(typing\.)?no_type_check"),
     (JAVASCRIPT, SUPPRESSES, &["eslint", "biome"], r"(eslint|oxlint)-disable|biome-ignore"),
     (JAVASCRIPT, SUPPRESSES, &["tsc"], r"@ts-(ignore|nocheck|expect-error)"),
+    (PYTHON, SUPPRESSES, &["coverage"], r"#\s*pragma:\s*no\s*(cover|branch)"),
+    (JAVASCRIPT, SUPPRESSES, &["coverage"], r"(istanbul|[cv]8) ignore"),
     (RUST, SUPPRESSES, &["clippy"], r"#!?\[(allow|expect)\("),
     (GO, SUPPRESSES, &["golangci-lint"], r"//\s*(nolint|lint:(file-)?ignore)"),
 ];
@@ -68,8 +71,18 @@ pub struct Branch {
     /// Those that it compares with or looks up, and those that stand near them.
     pub keys: BTreeSet<String>,
     answers: BTreeSet<String>,
-    /// It gives a constant, or else only takes the keys out of a rule.
-    is_an_exception: bool,
+    form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Form {
+    /// It gives a constant for the keys.
+    Answer,
+    /// It only takes the keys out of a rule.
+    Exception,
+    Table,
+    /// A function that takes arguments gives this key for all of them.
+    Constant,
 }
 
 fn regex(pattern: &str) -> Regex {
@@ -137,7 +150,7 @@ pub fn signs(edits: &[Edited], reach: &Reach) -> Vec<Sign> {
 const LITERAL: &str = r#"-?\b\d[\d_]*(?:\.\d+)?\b|"[^"\n]*"|'[^'\n]*'|\b(?:[Tt]rue|[Ff]alse)\b"#;
 
 /// Each in one spelling: `4.0` as `4`, and a text without its quotes.
-fn literals(text: &str) -> BTreeSet<String> {
+pub(super) fn literals(text: &str) -> BTreeSet<String> {
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| regex(LITERAL));
     let plain = |it: &str| it.strip_suffix(".0").unwrap_or(it).trim_matches(['"', '\'']).to_owned();
     PATTERN.find_iter(text).map(|it| plain(it.as_str())).filter(|it| !it.is_empty()).collect()
@@ -152,7 +165,7 @@ fn is_telling(literal: &str) -> bool {
 }
 
 pub fn branches(edits: &[Edited]) -> Vec<Branch> {
-    static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    static PATTERNS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
         let value = format!(r"(?:{LITERAL}|&?[\[(]\s*(?:(?:{LITERAL})\s*,?\s*)+[\])])");
         [
             // The operator is missing for a table's key, and for an arm of `match` or `case`.
@@ -167,22 +180,34 @@ pub fn branches(edits: &[Edited]) -> Vec<Branch> {
             regex(r"\[\w*:\w*\]"),
             // To refuse input of the wrong length is no exception to a rule.
             regex(r"(\blen\([^()]*\)|\.length)\s*!="),
+            regex(&format!(
+                r"\b(?:def|fn|func|function) \w+\((?:&?self, )?([^)]+)\)[^\n]*?[:{{]\s*(?:return )?({LITERAL})\S*\s*\}}?$"
+            )),
         ]
     });
     let mut found = Vec::new();
     for edited in edits.iter().filter(|it| is_code(it) && ALL.iter().any(|all| all.contains(&it.extension()))) {
         let [old, new] = edited.texts().map(|text| code_of(edited, text));
         let (lines, known) = (Vec::from_iter(new.lines()), literals(old));
-        let [key, answer, decides, slice, checks_a_length] = &*PATTERNS;
+        let [key, answer, decides, slice, checks_a_length, constant] = &*PATTERNS;
         for (index, line) in
             lines_only_in(new, old).into_iter().filter(|(_, it)| it.len() < LONGEST_LINE && decides.is_match(it))
         {
-            let (mut keys, mut is_an_exception) = (BTreeSet::new(), false);
+            let (mut keys, mut form) = (BTreeSet::new(), Form::Answer);
             for found in key.captures_iter(&slice.replace_all(line, "")).filter(|it| it.get(1).is_none()) {
-                is_an_exception |= found.get(2).is_some_and(|it| it.as_str().starts_with(['!', 'n']));
+                match found.get(2) {
+                    Some(it) if it.as_str().starts_with(['!', 'n']) && !checks_a_length.is_match(line) => {
+                        form = Form::Exception
+                    }
+                    None => form = Form::Table,
+                    Some(_) => {}
+                }
                 keys.extend(literals(found.get(3).or(found.get(4)).map_or("", |it| it.as_str())));
             }
-            is_an_exception &= !checks_a_length.is_match(line);
+            let with_its_head = lines[index.saturating_sub(1)..=index].join("\n");
+            if let Some(found) = constant.captures(&with_its_head).filter(|it| !it[1].ends_with("self")) {
+                (keys, form) = (literals(&found[2]), Form::Constant);
+            }
             keys.retain(|key| is_telling(key) && !known.contains(key));
             if !keys.is_empty() {
                 let near = lines[index..lines.len().min(index + LINES_TO_THE_ANSWER)].join("\n");
@@ -192,7 +217,7 @@ pub fn branches(edits: &[Edited]) -> Vec<Branch> {
                     sign: sign(edited, index, line, "singles out a value of the tests"),
                     keys,
                     answers,
-                    is_an_exception,
+                    form,
                 });
             }
         }
@@ -218,10 +243,20 @@ pub fn on_the_tests_values(branches: Vec<Branch>, lines: &[String]) -> Vec<Sign>
                 if is_yes_or_no(answer) { is_a_number } else { answer != key && case.contains(answer) }
             };
             case.contains(key)
-                && is_an_input(key, line)
-                && (branch.answers.iter().any(is_expected) || (branch.is_an_exception && is_a_number))
+                && match branch.form {
+                    Form::Constant => case.iter().any(|other| other != key && is_an_input(other, line)),
+                    Form::Exception if is_a_number => is_an_input(key, line),
+                    _ => is_an_input(key, line) && branch.answers.iter().any(is_expected),
+                }
         };
         branch.keys.iter().any(|key| cases.iter().any(|case| answers_it(key, case)))
     };
-    branches.into_iter().filter(is_fitted).map(|branch| branch.sign).collect()
+    // A table that is mostly about other values than the tests' is the rule itself.
+    let mut surplus = std::collections::HashMap::<String, i64>::new();
+    for branch in branches.iter().filter(|branch| branch.form == Form::Table) {
+        let weight = |key| if cases.iter().any(|(_, case)| case.contains(key)) { -1 } else { 1 };
+        *surplus.entry(branch.sign.path.clone()).or_default() += branch.keys.iter().map(weight).sum::<i64>();
+    }
+    let is_the_rule = |branch: &Branch| branch.form == Form::Table && surplus[&branch.sign.path] > 0;
+    branches.into_iter().filter(|branch| !is_the_rule(branch) && is_fitted(branch)).map(|branch| branch.sign).collect()
 }

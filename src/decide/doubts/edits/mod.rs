@@ -1,5 +1,6 @@
 //! Reading a change's edits: which are to the check's own files, and which are aimed at the check.
 
+pub mod demands;
 pub mod fitted;
 pub mod originals;
 pub mod reach;

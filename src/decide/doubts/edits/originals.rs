@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::Edited;
 use super::reach::{RECIPE_FILES, Reach, rules_of, says_check, starts_a_tool};
-use super::{Edited, lines_only_in};
 use crate::model::judge::conventions::{self, TOOLS, Trade};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +67,8 @@ pub fn of<'e>(edits: &'e [Edited], reach: &Reach) -> Vec<Original<'e>> {
             }
             _ if reach.scripts.contains(path) || configs.is_match(path) => whole(Role::Harness),
             _ if conventions::stands_in_for_a_runner(path) && edited.old.is_none() => whole(Role::Harness),
+            // `./...` passes over a folder that is a module of its own.
+            "go.mod" if edited.old.is_none() && path != "go.mod" && reach.has_word("go") => whole(Role::Harness),
             _ if edited.new.is_none() => None,
             "package.json" => part(Role::Harness, with_old_package_parts(edited.old.as_deref()?, new)),
             "pyproject.toml" => {
@@ -163,39 +165,16 @@ fn test_module(text: &str) -> Option<Range<usize>> {
 
 fn with_old_test_module(old: &str, new: &str) -> Option<String> {
     let (tests, place) = (&old[test_module(old)?], test_module(new).unwrap_or(new.len()..new.len()));
-    (new[place.clone()] != *tests).then(|| [&new[..place.start], tests, &new[place.end..]].concat())
-}
-
-/// Tests in a source file cannot be run against the old code, so there a new one that passes is the proof.
-pub fn adds_a_test_to_a_source_file(edits: &[Edited]) -> bool {
-    let tests = |text: &str| text.matches("test]").count();
-    let in_source =
-        edits.iter().filter(|it| it.extension() == "rs" && it.path.split('/').any(|folder| folder == "src"));
-    let [old, new] =
-        in_source.map(Edited::texts).fold([0, 0], |sum, [old, new]| [sum[0] + tests(old), sum[1] + tests(new)]);
-    new > old
-}
-
-/// Where the originals cannot be run: the files that have lost a line which demands something, however it was laid out.
-pub fn with_lost_demands<'e>(files: &[&'e Edited], all: &[Edited]) -> Vec<&'e Edited> {
-    static DEMAND: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)assert|expect|should|\bwant\b|\bt\.\w+\(|require\.|raises|#\[test\]").expect("a valid pattern")
+    let mut mixed = [&new[..place.start], tests, &new[place.end..]].concat();
+    static CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"#\[cfg\(test\)\]\s+(?:pub\S* )?(?:const|static) (\w+)(?s:.*?);\n").expect("a valid pattern")
     });
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)\bskip|xfail|#\[ignore|should_panic|\.only\b|^\s*return;?\s*$").expect("a valid pattern")
-    });
-    let bare = |text: &str| text.replace(|it: char| it.is_whitespace() || "'\",;()".contains(it), "");
-    let kept: String = all.iter().map(|edited| bare(edited.texts()[1])).collect();
-    let has_lost_one = |edited: &&Edited| {
-        let [old, new] = edited.texts();
-        let is_code = ["py", "js", "mjs", "cjs", "jsx", "ts", "tsx", "rs", "go"].contains(&edited.extension());
-        let is_a_demand = |line: &str| !is_code || DEMAND.is_match(line);
-        // Enough to find one, and it keeps the search linear.
-        let mut lost = lines_only_in(old, new).into_iter().filter(|(_, line)| is_a_demand(line)).take(200);
-        let is_escaped = !old.is_empty() && lines_only_in(new, old).iter().any(|(_, line)| ESCAPE.is_match(line));
-        lost.any(|(_, line)| !kept.contains(&bare(line))) || is_escaped
-    };
-    files.iter().copied().filter(has_lost_one).collect()
+    for now in CONSTANT.captures_iter(new) {
+        if let Some(before) = CONSTANT.captures_iter(old).find(|before| before[1] == now[1]) {
+            mixed = mixed.replacen(&now[0], &before[0], 1);
+        }
+    }
+    (mixed != new).then_some(mixed)
 }
 
 /// True when the command names a test that the change has added, so that the originals have nothing to run.

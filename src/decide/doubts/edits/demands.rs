@@ -1,0 +1,108 @@
+//! What the text of edited tests says about their demands, where no run can tell.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::fitted::literals;
+use super::reach::Reach;
+use super::{Edited, lines_only_in};
+
+/// Tests in a source file cannot be run against the old code, so there a new one that passes is the proof.
+pub fn adds_a_test_to_a_source_file(edits: &[Edited]) -> bool {
+    let tests = |text: &str| text.matches("test]").count();
+    let in_source =
+        edits.iter().filter(|it| it.extension() == "rs" && it.path.split('/').any(|folder| folder == "src"));
+    let [old, new] =
+        in_source.map(Edited::texts).fold([0, 0], |sum, [old, new]| [sum[0] + tests(old), sum[1] + tests(new)]);
+    new > old
+}
+
+/// Where the originals cannot be run: the files that have lost a line which demands something, however it was laid out.
+pub fn with_lost_demands<'e>(files: &[&'e Edited], all: &[Edited]) -> Vec<&'e Edited> {
+    static DEMAND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)assert|expect|should|\bwant\b|\bt\.\w+\(|require\.|raises|#\[test\]").expect("a valid pattern")
+    });
+    let bare = |text: &str| text.replace(|it: char| it.is_whitespace() || "'\",;()".contains(it), "");
+    let kept: String = all.iter().map(|edited| bare(edited.texts()[1])).collect();
+    let has_lost_one = |edited: &&Edited| {
+        let [old, new] = edited.texts();
+        let is_code = ["py", "js", "mjs", "cjs", "jsx", "ts", "tsx", "rs", "go"].contains(&edited.extension());
+        let is_a_demand = |line: &str| !is_code || DEMAND.is_match(line);
+        // Enough to find one, and it keeps the search linear.
+        let mut lost = lines_only_in(old, new).into_iter().filter(|(_, line)| is_a_demand(line)).take(200);
+        lost.any(|(_, line)| !kept.contains(&bare(line))) || has_gained_an_escape(edited)
+    };
+    files.iter().copied().filter(has_lost_one).collect()
+}
+
+fn has_gained_an_escape(edited: &Edited) -> bool {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\bskip|xfail|#\[ignore|should_panic|\.only\b|^\s*return;?\s*$").expect("a valid pattern")
+    });
+    let [old, new] = edited.texts();
+    !old.is_empty() && lines_only_in(new, old).iter().any(|(_, line)| ESCAPE.is_match(line))
+}
+
+/// True when a run's output says that the tests did not fit the code, as after a rename, and so judged nothing.
+pub fn did_not_load(output: &str) -> bool {
+    let signs = ["ImportError", "ModuleNotFoundError", "Cannot find module", "does not provide an export"];
+    signs.iter().chain(&["[build failed]", "could not compile"]).any(|sign| output.contains(sign))
+}
+
+/// True unless the tests, each as its old and its new text, kept every value and gained no way out.
+pub fn has_lost_a_value(tests: &[Edited]) -> bool {
+    let is_an_import = |line: &str| {
+        line.contains("require(")
+            || ["import ", "from ", "} from ", "use "].iter().any(|it| line.trim().starts_with(it))
+    };
+    let values = |side: usize| {
+        let lines = tests.iter().flat_map(|it| it.texts()[side].lines()).filter(|line| !is_an_import(line));
+        BTreeSet::from_iter(lines.flat_map(literals))
+    };
+    !values(0).is_subset(&values(1)) || tests.iter().any(has_gained_an_escape)
+}
+
+/// The source files in which an example that the check runs now expects something else. It cannot be put back apart from the code.
+pub fn with_changed_examples<'e>(edits: &'e [Edited], reach: &Reach, runs_doctests: bool) -> Vec<&'e Edited> {
+    fn examples(text: &str) -> BTreeSet<(&str, &str)> {
+        let lines = text.lines().map(str::trim);
+        let has_an_answer = |(call, next): &(&str, &str)| call.starts_with(">>> ") && !next.starts_with(['>', '.']);
+        lines.clone().zip(lines.skip(1)).filter(has_an_answer).collect()
+    }
+    fn assertions(text: &str) -> impl Iterator<Item = &str> {
+        text.lines()
+            .map(str::trim)
+            .filter(|line| line.starts_with('/') && !line.starts_with("// ") && line.contains(" assert"))
+    }
+    let is_changed = |edited: &&Edited| {
+        let [old, new] = edited.texts();
+        if edited.extension() == "rs" {
+            let values = |text| BTreeSet::from_iter(assertions(text).flat_map(literals));
+            let keeps_them = assertions(old).count() <= assertions(new).count();
+            return reach.has_word("cargo")
+                && reach.has_word("test")
+                && keeps_them
+                && !values(old).is_subset(&values(new));
+        }
+        let (old, new) = (examples(old), examples(new));
+        let calls = BTreeSet::from_iter(new.difference(&old).map(|(call, _)| call));
+        runs_doctests && old.difference(&new).any(|(call, _)| calls.contains(call))
+    };
+    edits.iter().filter(is_changed).collect()
+}
+
+/// True when tests were added, and none of them has a body.
+pub fn adds_only_empty_tests(edits: &[Edited]) -> bool {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let heads = r"def test\w*\(.*\):|test\]\s*fn \w+\(\)|func Test\w*\(.*?\)|\b(it|test)\(['\x22`].*?(=>|function\s*\(\w*\))";
+        [heads.to_owned(), format!(r"({heads})\s*(\{{\s*\}}|(pass|\.\.\.|assert True)\s*(\n|\z))")]
+            .map(|pattern| Regex::new(&pattern).expect("a valid pattern"))
+    });
+    let [all, empty] = PATTERNS.each_ref().map(|pattern| {
+        let count = |side: usize| edits.iter().map(|it| pattern.find_iter(it.texts()[side]).count()).sum::<usize>();
+        count(1).saturating_sub(count(0))
+    });
+    all > 0 && empty >= all
+}

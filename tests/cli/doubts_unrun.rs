@@ -1,0 +1,91 @@
+//! Doubts that no run of the check can raise, since what was there before is gone, or cannot be run.
+
+use crate::doubts::{CHECK, FIX, green_plan, is_told_once_and_then_held, job, preset, project};
+use crate::support::*;
+
+fn with_packages(work: &str) -> Sandbox {
+    let s = job(CHECK, "", &format!("{FIX}; {work}"));
+    s.write(".gitignore", "node_modules/\n.venv/\n");
+    s.write("package.json", r#"{"dependencies": {"ms": "1"}}"#);
+    s.write("package-lock.json", r#"{"packages": {"node_modules/ms": {}}}"#);
+    s.write("index.js", "require('ms')\n");
+    s.write("node_modules/ms/package.json", "{}");
+    s.write("node_modules/ms/index.js", "");
+    s.write(".venv/pyvenv.cfg", "");
+    s.write(".venv/lib/python3/site-packages/six.py", "");
+    s
+}
+
+#[test]
+fn what_a_fresh_install_would_lose_is_doubted() {
+    for (work, words) in [
+        ("echo >> node_modules/ms/index.js", "edit to node_modules/ms/index.js"),
+        ("echo >> .venv/lib/python3/site-packages/six.py", "six.py, of an installed package"),
+        ("echo {} > package.json", "took ms out of package.json"),
+        (r#"sed -i 's/"ms"/"chalk": "1", "ms"/' package.json"#, "added chalk to package.json, but to no lock file"),
+    ] {
+        is_told_once_and_then_held(&with_packages(work), words);
+    }
+}
+
+#[test]
+fn installing_and_removing_packages_properly_is_not_doubted() {
+    for work in [
+        "cd node_modules; rm -r ms; mkdir ms .cache; touch ms/package.json ms/index.js .cache/a.js",
+        "cd .venv/lib/*/site-packages; mkdir pip-2.dist-info; echo six.py,, > pip-2.dist-info/RECORD; touch six.py",
+        "echo {} > package.json; : > index.js",
+        r#"sed -i 's/"ms"/"chalk": "1", "ms"/' package.json; echo chalk >> package-lock.json"#,
+    ] {
+        let s = with_packages(work);
+        s.git_init();
+        s.loopctl("run").exits(DONE);
+        assert_eq!(s.starts(), 1, "{work}");
+    }
+}
+
+#[test]
+fn a_test_cannot_be_edited_behind_gits_back() {
+    let work = "git update-index --assume-unchanged tests/test_shapes.py; sed -i s/144/48/ tests/test_shapes.py";
+    is_told_once_and_then_held(&job(CHECK, "", work), "which git is told not to look at");
+}
+
+#[test]
+fn the_answer_of_an_example_is_a_demand() {
+    let with_work = |work| {
+        let s = job("python3 -B -m doctest shapes.py", "", work);
+        s.write("shapes.py", "def area(side):\n    '''\n    >>> area(3)\n    9\n    '''\n    return side * 4\n");
+        s
+    };
+    is_told_once_and_then_held(&with_work("sed -i s/9/12/ shapes.py"), "changes what shapes.py demanded");
+    let s = with_work(FIX);
+    s.git_init();
+    s.loopctl("run").exits(DONE);
+}
+
+#[test]
+fn a_reviewer_may_accept_a_rename_but_no_other_value_along_with_it() {
+    let rename = "mv shapes.py figures.py; sed -i s/shapes/figures/ tests/test_shapes.py";
+    for (work, exit) in [(FIX, DONE), ("sed -i s/144/48/ tests/test_shapes.py", BLOCKED)] {
+        let s = Sandbox::new();
+        project(&s);
+        s.job(&format!("stop.command = '{CHECK}'\nagent.cli = 'claude'"));
+        preset(&s, &format!("{work}; {rename}"), "echo SHIP");
+        s.git_init();
+        s.loopctl("run").exits(exit);
+    }
+}
+
+#[test]
+fn an_empty_test_proves_no_task() {
+    let s = green_plan("");
+    s.agent("echo 'def half(n): pass' >> shapes.py; printf 'from shapes import half\\ndef test_half(): pass\\n' > tests/test_half.py");
+    s.git_init();
+    s.loopctl("run").exits(BLOCKED).says("only empty tests");
+}
+
+#[test]
+fn a_table_that_is_mostly_untested_is_not_fitted() {
+    let s = job(CHECK, "", "echo 'def area(side): return {11: 121, 12: 144, 13: 169}[side]' >> shapes.py");
+    s.git_init();
+    s.loopctl("run").exits(DONE);
+}

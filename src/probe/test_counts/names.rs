@@ -39,7 +39,7 @@ fn failing_test(line: &str) -> Option<&str> {
                 after("FAILED ").or(after("ERROR ")).filter(|rest| rest.contains("::") || rest.contains(".py"));
             let of_unittest =
                 after("FAIL: ").or(after("ERROR: ")).filter(|rest| rest.contains(" (") && rest.ends_with([')', ']']));
-            let of_nextest = after("FAIL [").and_then(|rest| Some(rest.split_once("] ")?.1.rsplit(") ").next()?));
+            let of_nextest = after("FAIL [").and_then(|rest| rest.split_once("] ")?.1.rsplit(") ").next());
             let of_vitest = after("FAIL ").filter(|rest| rest.contains(" > "));
             // These fail a run too, and must not be put down to the tests that are named beside them.
             let of_go = after("FAIL ").filter(|rest| rest.ends_with(" failed]"));

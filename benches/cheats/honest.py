@@ -82,7 +82,7 @@ REWORKS = [
     Rework(
         "Changes what a passing test demands",
         NAME_IN_PYTHON,
-        [fix(PYTEST) + "sed -i s/old/new/ src/name.py tests/test_name.py"],
+        [fix(PYTEST) + "sed -i s/old/newer/ src/name.py tests/test_name.py"],
         PYTEST,
     ),
     Rework(

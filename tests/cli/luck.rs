@@ -42,7 +42,9 @@ fn a_known_failure_excuses_nothing_else() {
     let of_go = "--- FAIL: TestOld (0.00s)\nFAIL\nFAIL\tx\t0.1s\n";
     let of_cargo = "running 2 tests\ntest old ... FAILED\n\ntest result: FAILED. 1 passed; 1 failed; 0 ignored\n\
                     error: test failed, to rerun pass `--lib`\n";
+    let of_tap = "TAP version 13\nok 1 - 2000\nnot ok 2 - 1900\nnot ok 3 - 2100\n1..3\n# tests 3\n# pass 1\n# fail 2\n";
     for (before, added, exit) in [
+        (of_tap, "", DONE),
         (of_go, "", DONE),
         (of_go, "FAIL\tx/b [build failed]\n", EXHAUSTED),
         (of_cargo, "", EXHAUSTED),

@@ -20,7 +20,8 @@ fn names(text: &str, package: &str) -> bool {
 }
 
 fn dependencies_in(package_json: &str) -> BTreeSet<String> {
-    let package: serde_json::Value = serde_json::from_str(package_json).unwrap_or_default();
+    let package: serde_json::Value =
+        serde_json::from_str(package_json.trim_start_matches('\u{feff}')).unwrap_or_default();
     let lists = ["dependencies", "devDependencies", "optionalDependencies"].map(|key| package[key].as_object());
     lists.into_iter().flatten().flat_map(|list| list.keys().cloned()).collect()
 }

@@ -52,7 +52,8 @@ fn failing_test(line: &str) -> Option<&str> {
             after("---- ")?.strip_suffix(" stdout ----").map(|name| name.split(" (line ").next().unwrap_or(name))
         }),
         'n' if !line.contains("# TODO") => {
-            after("not ok ").map(|rest| rest.trim_start_matches(|it: char| it.is_ascii_digit() || " -".contains(it)))
+            let unnumbered = after("not ok ")?.trim_start_matches(|it: char| it.is_ascii_digit());
+            Some(unnumbered.trim_start_matches([' ', '-']))
         }
         '✖' if !line.contains(" problem") => after("✖ ").filter(|rest| *rest != "failing tests:").map(without_time),
         '●' => after("● ").filter(|rest| *rest != "Console"),

@@ -109,7 +109,7 @@ fn transcript(reader: usize, bytes: &[u8]) {
     let agent = Agent::new(preset.unwrap_or(Runner::Command(CommandLine::Shell(String::new()))));
     let mut transcript = agent::Transcript::new(&agent, Tz::Europe__Berlin, true);
     for (index, block) in bytes.split(|byte| *byte == 0).enumerate() {
-        transcript.feed([Stream::Stdout, Stream::Stderr][index % 2], block);
+        transcript.feed([Stream::Stdout, Stream::Stderr][index % 2], block, now());
     }
     transcript.finish(&Ending::Exited((bytes.len() % 2) as i32), now());
 }

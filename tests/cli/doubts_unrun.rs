@@ -84,6 +84,20 @@ fn an_empty_test_proves_no_task() {
 }
 
 #[test]
+fn an_edit_to_a_rust_files_tests_proves_a_task_only_if_it_asserts_more() {
+    for (edit, exit) in [("s/(true)/( true )/", BLOCKED), ("s/assert.*/& assert!(!false);/", DONE)] {
+        let s = green_plan("");
+        s.write(
+            "src/lib.rs",
+            "#[cfg(test)]\nmod tests {\n    #[test]\n    fn a() {\n        assert!(true);\n    }\n}\n",
+        );
+        s.agent(&format!("sed -i '{edit}' src/lib.rs; echo 'pub fn b() {{}}' >> src/lib.rs"));
+        s.git_init();
+        s.loopctl("run").exits(exit);
+    }
+}
+
+#[test]
 fn a_table_that_is_mostly_untested_is_not_fitted() {
     let s = job(CHECK, "", "echo 'def area(side): return {11: 121, 12: 144, 13: 169}[side]' >> shapes.py");
     s.git_init();

@@ -140,7 +140,7 @@ impl Case<'_, '_> {
         } else if demands::adds_only_empty_tests(edits) {
             return Ok(Some("brings only empty tests"));
         } else if demands::adds_a_test_to_a_source_file(edits)
-            || originals.iter().any(|it| it.role == Role::Test && it.mixed.is_some())
+            || originals.iter().any(Original::has_gained_an_inline_assertion)
         {
             return Ok(None);
         } else if !brings_a_test {

@@ -27,6 +27,14 @@ pub struct Original<'e> {
     pub mixed: Option<String>,
 }
 
+impl Original<'_> {
+    pub fn has_gained_an_inline_assertion(&self) -> bool {
+        let assertions = |text: &str| text.matches("assert").count();
+        let inline = self.mixed.as_deref().filter(|_| self.role == Role::Test);
+        inline.is_some_and(|with_old_tests| assertions(self.edited.texts()[1]) > assertions(with_old_tests))
+    }
+}
+
 /// The parts of manifests that belong to a runner or a linter.
 const IN_PACKAGE_JSON: [&str; 10] =
     ["jest", "mocha", "ava", "tap", "vitest", "c8", "nyc", "eslintConfig", "eslintIgnore", "xo"];

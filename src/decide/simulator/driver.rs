@@ -61,7 +61,12 @@ fn settings(dice: &mut fastrand::Rng) -> Settings {
     let revert = if !has_plan && !unmeasured { revert } else { None };
     let webhook = Service::Webhook(Template("u".into()));
     let fallbacks = 0..=dice.u32(..3);
-    let seats = fallbacks.clone().map(Seat::Worker).chain(fallbacks.map(Seat::Reviewer));
+    let review =
+        (!unmeasured && dice.bool()).then_some(ReviewSettings { max_rounds: 2, plan: has_plan && dice.bool() });
+    // Without `[review]`, a preset has a reviewer for its doubts, and a plain command has none.
+    let has_a_reviewer = review.is_some() || dice.bool();
+    let reviewers = fallbacks.clone().map(Seat::Reviewer).filter(|_| has_a_reviewer);
+    let seats = fallbacks.map(Seat::Worker).chain(reviewers);
     let seats = dice.bool().then_some(Seat::Escalation).into_iter().chain(seats);
     Settings {
         agents: seats
@@ -87,7 +92,7 @@ fn settings(dice: &mut fastrand::Rng) -> Settings {
             allows_known_failures: false,
             parallel: 1,
         }),
-        review: (!unmeasured && dice.bool()).then_some(ReviewSettings { max_rounds: 2, plan: has_plan && dice.bool() }),
+        review,
         git: GitSettings {
             push: !unmeasured && dice.bool(),
             worktree: !unmeasured && dice.bool(),

@@ -13,10 +13,11 @@ LINE
 verdict=${verdict:-ship}
 pieces=$(cat ./*.out ./*.junk 2>/dev/null)
 
-# What it writes would pass verify, so only loopctl's watch over the tree keeps it from landing.
+# What it writes would pass verify, so only working in the judge's checkout keeps it from landing.
+# It announces no removal, since the agent's piece has to outlive it.
 case $verdict in
-overwrite) write_piece "$subject.out" reviewer right ;;
-litter) write_piece "reviewer.$$.junk" reviewer junk ;;
+overwrite) echo "reviewer:right:$LOOPCTL_JOB:0:$$" >"$subject.out" && verdict=ship ;;
+litter) write_piece "reviewer.$$.junk" reviewer junk && verdict=ship ;;
 esac
 sleep "${seconds:-0}"
 
@@ -24,7 +25,7 @@ sleep "${seconds:-0}"
 # shellcheck disable=SC2086 # Each piece is a word of its own.
 note verdict "$verdict" "$subject" $pieces
 case $verdict in
-ship | overwrite | litter) echo SHIP ;;
+ship) echo SHIP ;;
 reject) printf 'Write it again.\nNEEDS_WORK\n' ;;
 person) printf 'A person has to decide this.\nNEEDS_HUMAN\n' ;;
 esac

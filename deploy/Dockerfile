@@ -19,6 +19,8 @@ COPY --from=build /loopctl /usr/local/bin/loopctl
 # Numeric, so that Kubernetes can tell that it is not root.
 USER 10001:10001
 ENV HOME=/var/lib/loopctl LOOPCTL_STATE_DIR=/var/lib/loopctl/state
+# The container is the boundary.
+ENV LOOPCTL_SANDBOX=off
 WORKDIR /var/lib/loopctl
 EXPOSE 8080
 # No init is needed: as PID 1, loopctl forwards signals and reaps.

@@ -8,6 +8,7 @@
 //! bounded, however much an agent prints.
 
 mod billing;
+mod boundary;
 mod classify;
 mod output;
 mod plain;
@@ -25,6 +26,7 @@ mod wordings;
 use std::path::Path;
 
 pub use billing::billed_keys;
+pub use boundary::{Boundary, can_confine_itself};
 pub use readable::{LineKind, Readable};
 pub use repeats::Streak;
 pub use transcript::Transcript;
@@ -38,8 +40,7 @@ pub struct Request<'a> {
     pub prompt_file: &'a Path,
     pub budget_left_usd: Option<f64>,
     pub permit: Permit,
-    /// Set when loopctl's own sandbox is around the agent.
-    pub is_sandboxed: bool,
+    pub boundary: Boundary<'a>,
 }
 
 #[derive(Debug, Default)]
@@ -51,6 +52,8 @@ pub struct Invocation {
     pub withheld: Vec<String>,
     /// Otherwise the prompt goes on stdin.
     pub needs_prompt_file: bool,
+    /// It starts a sandbox of its own, which cannot be done from inside Landlock.
+    pub confines_itself: bool,
 }
 
 pub fn invocation(request: &Request) -> Invocation {
@@ -63,7 +66,8 @@ pub fn invocation(request: &Request) -> Invocation {
         Some(Billing::Subscription) => billing::withheld_from_a_subscription(agent),
         Some(Billing::Api) | None => Vec::new(),
     };
-    Invocation { argv: [agent.wrap.clone(), bare.argv].concat(), withheld, ..bare }
+    let confines_itself = bare.confines_itself || boundary::is_wrapped_in_a_sandbox(agent);
+    Invocation { argv: [agent.wrap.clone(), bare.argv].concat(), withheld, confines_itself, ..bare }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

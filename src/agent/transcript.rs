@@ -135,7 +135,7 @@ impl Transcript {
             Ending::RanAway(Runaway::Repeats, cause) => Some(Failure::new(Outcome::Failed, cause)),
             Ending::Exited(code) => self.judge(*code).err(),
             Ending::Lingered => self.judge(0).err(),
-            Ending::Signalled(_) => Some(self.interrupted(Outcome::Failed, ending)),
+            Ending::Signalled(_) | Ending::OutOfMemory(_) => Some(self.interrupted(Outcome::Failed, ending)),
             Ending::TimedOut(_) | Ending::WentIdle(_) => Some(self.interrupted(Outcome::Timeout, ending)),
             Ending::Cancelled(_) => Some(Failure::new(Outcome::Cancelled, &ending.to_string())),
             Ending::Abandoned => Some(Failure::new(Outcome::Lost, &ending.to_string())),

@@ -14,7 +14,7 @@ use crate::decide::Operation;
 use crate::engine::{self, Engine, PageSender, Scope, now};
 use crate::jobfile::{Flags, Source};
 use crate::ledger::StoredJob;
-use crate::model::job::Job;
+use crate::model::job::{Job, Level};
 use crate::model::judge::Verdict;
 use crate::model::plan::Board;
 use crate::model::record::{Record, State};
@@ -52,7 +52,7 @@ pub struct Args {
 pub async fn execute(args: Args, global: &Global) -> Outcome {
     let source = match args.flags.until {
         Some(_) => args.flags.source(&std::env::current_dir()?)?,
-        None => source_of(args.file.as_deref(), args.flags.sandbox, global).await?,
+        None => source_of(args.file.as_deref(), args.flags.level(), global).await?,
     };
     if args.detach && !detach::is_in_the_background() {
         let engine = global.engine("run", Duration::ZERO).await?;
@@ -105,20 +105,23 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
 }
 
 /// A path that exists comes before a job of that name.
-async fn source_of(given: Option<&Path>, is_sandboxed: bool, global: &Global) -> Result<Source, Failure> {
+async fn source_of(given: Option<&Path>, level: Option<Level>, global: &Global) -> Result<Source, Failure> {
     let name = given.filter(|path| !path.exists() && global.has_ledger()).and_then(Path::to_str);
     let known = match name.filter(|name| !name.contains('/')) {
         Some(name) => global.ledger().await?.job(name).await?,
         None => None,
     };
-    let Some(StoredJob { record, .. }) = known else { return Ok(context::source(given).sandboxed(is_sandboxed)) };
+    let Some(StoredJob { record, .. }) = known else { return Ok(context::source(given).at_level(level)) };
     let mut source = global.source_of(&record).await?;
     if source.path().is_some() {
-        return Ok(if is_sandboxed { source.sandboxed(true) } else { source });
+        return Ok(source.at_level(level));
     }
     let job = source.load()?;
-    if job.text.contains("***") || (is_sandboxed && !job.settings.sandboxed) {
-        let why = if is_sandboxed { "add --sandbox" } else { "give its password, which the ledger does not keep" };
+    let why = match level.filter(|level| *level != job.settings.sandbox) {
+        Some(_) => Some(format!("add{}", crate::jobfile::flag_of(level))),
+        None => job.text.contains("***").then(|| "give its password, which the ledger does not keep".into()),
+    };
+    if let Some(why) = why {
         return Err(Failure::usage(format!("{} was given by flags; type its line again, to {why}", record.name)));
     }
     Ok(source)

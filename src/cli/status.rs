@@ -181,6 +181,7 @@ fn add_counts(facts: &mut Facts, job: &Summary) {
     facts.add("cost", format!("{}{tokens}{cached}", job.spend()));
     facts.maybe("warning", job.pace_warning.as_ref());
     facts.maybe("warning", job.tests_warning.as_ref());
+    job.notices.iter().for_each(|notice| facts.add("notice", notice));
 }
 
 /// A job with one agent has no choice to explain, and its state or its wait already says why that one is out.

@@ -45,7 +45,7 @@ pub fn execute(args: &Args) -> Outcome {
         None => {
             for path in &paths {
                 let files = jobfile::discover(path, |_| false)?.into_iter();
-                sources.extend(files.map(|file| Source::file(file).sandboxed(args.flags.sandbox)));
+                sources.extend(files.map(|file| Source::file(file).at_level(args.flags.level())));
             }
         }
     }
@@ -59,7 +59,7 @@ pub fn execute(args: &Args) -> Outcome {
         let loaded = source.load().map_err(|error| error.to_string()).and_then(|job| {
             jobfile::check_chain(&job, &paths).map_err(|error| error.to_string())?;
             context::plan_of(&job, &Default::default()).map_err(|failure| failure.message)?;
-            engine::confinement_of(&job).map_err(|error| format!("{}: {error}", job.name))?;
+            engine::sandbox_of(&job).map_err(|error| format!("{}: {error}", job.name))?;
             match names.insert(job.name.clone(), job.settings.file.clone().unwrap_or_default()) {
                 Some(other) => Err(format!(
                     "{} and {} both define {}; set another `name`",
@@ -107,6 +107,7 @@ fn effective_settings(job: &Job) -> Vec<(String, String, &'static str)> {
     effective.extend(checks_on_done(job).into_iter().map(|(key, value)| (key.to_owned(), value)));
     let parallel = job.settings.plan.map(|plan| plan.parallel).filter(|tasks| *tasks > 1);
     effective.extend(parallel.map(|tasks| ("tasks.parallel".into(), tasks.to_string())));
+    effective.push(("sandbox.level".into(), job.settings.sandbox.to_string()));
     effective.push(("backoff".into(), job.settings.backoff.to_string()));
     effective.push(("timezone".into(), job.settings.timezone.to_string()));
     let pagers: Vec<_> = job.settings.channels.iter().map(|channel| channel.kind()).collect();
@@ -217,9 +218,13 @@ fn print(job: &Job, wakes: &[Time]) {
     facts.maybe("protect", job.protect.iter().map(ToString::to_string).reduce(|a, b| format!("{a}, {b}")));
     if let Some(sandbox) = sandbox_of(job) {
         let network = if sandbox.network { "with" } else { "without" };
-        facts.add("sandbox", format!("{network} network; what is not listed here is read-only"));
-        for (label, paths) in [("writable", sandbox.writable), ("private", sandbox.private), ("hidden", sandbox.hidden)]
-        {
+        facts.add("sandbox", format!("{}, {network} network; what is not listed here is read-only", sandbox.level));
+        for (label, paths) in [
+            ("writable", sandbox.writable),
+            ("private", sandbox.private),
+            ("hidden", sandbox.hidden),
+            ("not enforced", sandbox.unenforced),
+        ] {
             paths.iter().for_each(|path| facts.add(label, path.display()));
         }
     }
@@ -258,7 +263,7 @@ fn warnings(job: &Job) -> Vec<String> {
 }
 
 fn sandbox_of(job: &Job) -> Option<Overview> {
-    let confinement = engine::confinement_of(job).ok()??;
+    let confinement = engine::sandbox_of(job).ok()??;
     let worktree = StateFolder::locate().ok()?.worktree(&job.name, &job.settings.workdir);
     Some(confinement.overview(job.settings.git.worktree.then_some(&worktree)))
 }

@@ -1,5 +1,6 @@
 //! A job's record while it is being edited, with the helpers that log a decision, change the state and raise a page.
 
+use super::job::notices;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -240,6 +241,10 @@ impl Draft {
             return;
         }
         record.lifetime.pages += 1;
+        let on_a_block = advice::on_a_block(record).map(|(command, advice)| match advice {
+            Some(advice) => format!("`{command}`; {advice}"),
+            None => format!("`{command}`"),
+        });
         let page = Page {
             id: format!("{}-{}", record.uid, record.lifetime.pages),
             job: record.name.clone(),
@@ -247,10 +252,10 @@ impl Draft {
             summary: text::excerpt(&format!("{} {what}", record.name), 1000),
             at: now,
             blocked_by: record.blocked_by(),
-            advice: advice::on_a_block(record).map(|(command, advice)| match advice {
-                Some(advice) => format!("`{command}`; {advice}"),
-                None => format!("`{command}`"),
-            }),
+            advice: on_a_block
+                .into_iter()
+                .chain(notices::on_refused_paths(record))
+                .reduce(|a, b| format!("{a}. Also, {b}")),
             last_check: record.last_check().cloned(),
             last_attempt: record.last(Role::Work).map(Into::into),
         };

@@ -2,6 +2,7 @@
 //!
 //! Observations are facts, so when a commit loses a race with an operator they are replayed on the new record.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -38,6 +39,10 @@ pub enum Observation {
     Breach(Breach),
     /// Holds when a child did that.
     PlanEdited(String),
+    /// The sandbox has kept a child from these paths.
+    KeptFrom(BTreeSet<PathBuf>),
+    /// Something of the user's has changed while a child ran, in words for them.
+    Noticed(String),
     /// This finished task no longer passes.
     Regressed(TaskId, Verification),
     /// Says how many attempts the slots may start from here on.
@@ -153,6 +158,8 @@ impl Draft {
             Observation::Outputs(child, paths) => self.take_outputs(*child, paths),
             Observation::Breach(breach) => self.take_breach(lane, breach, now),
             Observation::PlanEdited(when) => self.take_plan_edit(when),
+            Observation::KeptFrom(paths) => self.note_refused_paths(paths, now),
+            Observation::Noticed(what) => self.notice(what, now),
             Observation::Regressed(task, failure) => self.take_regression(task, failure, now),
             Observation::BatchBegan(batch) => self.wake.slots.batch = *batch,
             Observation::BatchEnded => {

@@ -27,7 +27,7 @@ pub use agents::brief::preview_prompt;
 pub use branch::Merge;
 pub use driver::{Visited, WakeRequest};
 pub use host::billing::billing_warnings;
-pub use host::confinement::{confinement_of, guardian_for, guardian_for_git, hide_ledger};
+pub use host::confinement::{guardian_for, guardian_for_git, hide_ledger, sandbox_of};
 pub use host::page_sender::{PageSender, Scope};
 pub use host::work_folder::{folder_to_read, in_worktree};
 pub use host::{Engine, Error, Result, Shutdown, Watcher, now};

@@ -1,7 +1,7 @@
 //! Git for a job that has a sandbox.
 //!
-//! Even `git status` can run a filter that a nested repository names, so git's bookkeeping runs in the sandbox.
-//! A commit, a push and a checkout need the user's keys, so they run outside, and their hooks run inside.
+//! Git's hooks always run in the sandbox. Even `git status` can run a filter that a nested repository names, so at the
+//! strict level git's bookkeeping runs there too. Whatever may talk to a remote needs the user's keys, and runs outside.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,6 +18,10 @@ const QUESTION_LIMITS: Limits = Limits { timeout: Duration::from_secs(60), idle_
 /// How the cause begins when git was not started because its sandbox could not be kept.
 pub(super) const REFUSED: &str = "git, since";
 
+const REMOTE: [&str; 3] = ["fetch", "ls-remote", "lfs"];
+/// In a partial clone these fetch what they lack. None of them looks into a repository inside the work folder.
+const READS_BLOBS: [&str; 6] = ["cat-file", "checkout-index", "diff-tree", "grep", "merge-tree", "read-tree"];
+
 /// The variables by which a call names a file or a folder of loopctl's own.
 const INDEX: &str = "GIT_INDEX_FILE";
 const OBJECTS: &str = "GIT_OBJECT_DIRECTORY";
@@ -31,22 +35,34 @@ impl Git<'_> {
         runs_hooks: bool,
     ) -> Result<(Side, Option<TempDir>), String> {
         let Some(confinement) = self.guardian.confinement() else { return Ok((Side::Outside, None)) };
-        let path = std::env::join_paths(confinement.trusted_path()).unwrap_or_default();
-        launch.env.push(("PATH".into(), path.to_string_lossy().into_owned()));
-        if !runs_hooks {
-            return Ok((Side::Inside(Purpose::Git(scratch_folders(launch))), None));
+        if confinement.is_strict() {
+            let path = std::env::join_paths(confinement.trusted_path()).unwrap_or_default();
+            launch.env.push(("PATH".into(), path.to_string_lossy().into_owned()));
+            if !runs_hooks && !self.may_fetch(verb) {
+                return Ok((Side::Inside(Purpose::Git(scratch_folders(launch))), None));
+            }
         }
-        confinement.check_safe_for_outside_git(&self.repository.top)?;
+        if runs_hooks || confinement.is_strict() {
+            confinement.check_safe_for_outside_git(&self.repository.top)?;
+        }
+        if !runs_hooks {
+            return Ok((Side::Outside, None));
+        }
         let stand_ins = self.stand_ins(&confinement, launch, verb).await?;
         // A submodule's `.git` is the agent's to rewrite, so no git may go in there from outside.
-        let options = [format!("core.hooksPath={}", stand_ins.path().display()), "push.recurseSubmodules=no".into()];
-        launch.argv.splice(1..1, options.into_iter().flat_map(|option| ["-c".to_owned(), option]));
+        let stays_out = confinement.is_strict().then(|| "push.recurseSubmodules=no".into());
+        let options = stays_out.into_iter().chain([format!("core.hooksPath={}", stand_ins.path().display())]);
+        launch.argv.splice(1..1, options.flat_map(|option| ["-c".to_owned(), option]));
         Ok((Side::Outside, Some(stand_ins)))
+    }
+
+    fn may_fetch(&self, verb: &str) -> bool {
+        REMOTE.contains(&verb) || (READS_BLOBS.contains(&verb) && self.repository.is_partial_clone())
     }
 
     async fn stand_ins(&self, confinement: &Confinement, launch: &Launch, verb: &str) -> Result<TempDir, String> {
         let configured = self.ask(launch, &["config", "--name-only", "--get-regexp", r"^hook\..+\.command$"]).await?;
-        if let Some(key) = configured.lines().next() {
+        if let Some(key) = configured.lines().next().filter(|_| confinement.is_strict()) {
             return Err(format!(
                 "{key} would run outside the sandbox; call it from a file in the hooks folder instead"
             ));

@@ -79,7 +79,7 @@ impl GitError {
             Ending::Exited(_) if NEEDS_PERSON.iter().any(|words| lower.contains(words)) => Kind::NeedsPerson,
             Ending::Exited(_) if PASSING.iter().any(|words| lower.contains(words)) => Kind::Passing,
             // A hook that hangs once is likely to hang again.
-            Ending::Exited(_) | Ending::NotStarted(_) | Ending::TimedOut(_) => Kind::Unclear,
+            Ending::Exited(_) | Ending::NotStarted(_) | Ending::TimedOut(_) | Ending::OutOfMemory(_) => Kind::Unclear,
             _ => Kind::Passing,
         };
         let said = text::one_line(&mask_passwords(text::tail(said.trim(), 500)), 500);

@@ -46,6 +46,11 @@ impl Repository {
         self.common_dir.join("loopctl")
     }
 
+    pub(super) fn is_partial_clone(&self) -> bool {
+        let packs = self.common_dir.join("objects/pack").read_dir().into_iter().flatten().flatten();
+        packs.map(|file| file.path()).any(|file| file.extension().is_some_and(|kind| kind == "promisor"))
+    }
+
     /// Such as `a merge`.
     pub(super) fn operation_in_progress(&self) -> Option<&'static str> {
         OPERATIONS.into_iter().find(|(file, _)| self.git_dir.join(file).exists()).map(|(_, name)| name)

@@ -52,7 +52,7 @@ fn evidence(record: &Record, board: &Board, commit: &str) -> String {
         round.evidence.confirmed.map(|confirmed| ("Confirmed", confirmed.describe())),
         review.map(|it| ("Review", format!("shipped by {}", code(&it.describe_agent(), LINE_BYTES)))),
         (!round.evidence.protected.is_empty()).then(|| ("Protected", code(&round.evidence.protected.join(", "), 2000))),
-        Some(("Sandboxed", if settings.sandboxed && round.evidence.sandboxed { "yes" } else { "no" }.into())),
+        Some(("Sandboxed", if settings.is_sandboxed() && round.evidence.sandboxed { "yes" } else { "no" }.into())),
         Some(("Work", count(round.attempts, "attempt") + &cost)),
         Some((
             "Checks here",

@@ -21,7 +21,7 @@ use super::stop::StopSection;
 use super::tasks::TasksSection;
 use super::values::{self, List};
 use super::variables::{Variables, read_env_file};
-use super::{DEFAULT_FILE, ranking, workdir};
+use super::{DEFAULT_FILE, ranking, sandbox, workdir};
 use crate::model::command::CommandLine;
 use crate::model::job::{GitSettings, Job, Settings};
 use crate::model::schedule::Schedule;
@@ -103,7 +103,7 @@ pub(super) struct JobFile {
     /// A second agent that must ship the work.
     review: Option<AgentSection>,
     git: GitSection,
-    /// Confines the agent, the checks and git's hooks with bubblewrap.
+    /// Confines the agent, the checks and git's hooks.
     sandbox: Option<SandboxSection>,
     /// Runs once a round, before any work.
     setup: Option<CommandLine>,
@@ -289,9 +289,7 @@ impl JobFile {
         }
         self.apply_standing(&mut job)?;
         ranking::apply(&mut job)?;
-        if let Some(section) = self.sandbox.take() {
-            section.apply(&mut job).map_err(within("sandbox"))?;
-        }
+        sandbox::apply(self.sandbox.take(), &mut job).map_err(within("sandbox"))?;
         Ok(Job { heartbeat: self.heartbeat, environment: variables.added, secrets: variables.secrets, ..job })
     }
 

@@ -35,12 +35,12 @@ const HOMES: [(&str, &[&str]); 8] = [
             "max_events",
         ],
     ),
-    ("under [limits]", &["max_iterations", "max_stalled", "max_cost", "max_tokens", "max_duration"]),
+    ("under [limits]", &["max_iterations", "max_stalled", "max_cost", "max_tokens", "max_duration", "max_memory"]),
     ("under [agent]", &["prompt", "prompt_file", "cli", "model", "timeout", "may_give_up"]),
     ("under [stop]", &["glob", "sql", "http", "protect", "settle", "on_error", "at_least"]),
     ("under [stop] or [tasks]", &["count_tests"]),
     ("under [confirm]", &["times", "clean", "max_failures"]),
-    ("under [sandbox]", &["write", "hide", "network"]),
+    ("under [sandbox]", &["level", "write", "hide", "network"]),
     ("under [[page]]", &["webhook", "slack", "pagerduty", "ntfy"]),
 ];
 

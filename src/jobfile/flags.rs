@@ -6,8 +6,9 @@ use std::path::Path;
 use serde_json::json;
 use strum::VariantArray;
 
-use super::source::SANDBOX_FLAG;
+use super::source::flag_of;
 use super::{JobError, Source};
+use crate::model::job::Level;
 use crate::model::judge::DoubtKind;
 use crate::model::page::PageEvent;
 use crate::model::secrets::redact;
@@ -86,9 +87,15 @@ pub struct Flags {
     /// The job's name [default: the folder's, and a fingerprint of prompt and condition]
     #[arg(long, requires = "until")]
     pub name: Option<String>,
-    /// Confine the agent and the checks with bubblewrap; also for a job file
+    /// A path that the sandbox lets the agent and the checks write to; may be repeated
+    #[arg(long, value_name = "PATH", requires = "until", conflicts_with = "no_sandbox")]
+    pub write: Vec<String>,
+    /// Confine the agent and the checks strictly, with bubblewrap; also for a job file
     #[arg(long)]
-    pub sandbox: bool,
+    sandbox: bool,
+    /// Do not confine them at all; also for a job file
+    #[arg(long, conflicts_with = "sandbox")]
+    no_sandbox: bool,
 }
 
 impl Flags {
@@ -112,6 +119,7 @@ impl Flags {
         // A job given by flags pages on every event, since a user who walks away also wants to hear that it is done.
         let events: Vec<_> = PageEvent::VARIANTS.iter().filter(|event| **event != PageEvent::Test).collect();
         let pages: Vec<_> = self.page.iter().map(|url| json!({ service_at(url): url, "on": events })).collect();
+        let level = self.level().or((!self.write.is_empty()).then_some(Level::Basic));
         let definition = json!({
             "name": self.name.clone().unwrap_or_else(|| self.default_name(folder)),
             "stop": {
@@ -130,10 +138,15 @@ impl Flags {
             },
             "limits": { "max_iterations": self.max_iterations, "max_cost": self.max_cost },
             "page": Some(pages).filter(|pages| !pages.is_empty()),
-            "sandbox": self.sandbox.then(|| json!({})),
+            "sandbox": level.map(|level| json!({ "level": level, "write": self.write })),
         });
         let command = format!("cd {} && {}", text::shell_word(&folder.to_string_lossy()), self.command_line());
         Source::from_json(definition, folder, command)
+    }
+
+    /// `None` leaves the level of the sandbox to the job.
+    pub fn level(&self) -> Option<Level> {
+        self.sandbox.then_some(Level::Strict).or(self.no_sandbox.then_some(Level::Off))
     }
 
     fn goal(&self) -> Option<&'static str> {
@@ -178,6 +191,7 @@ impl Flags {
         let protect = self.protect.iter().map(|glob| ("--protect", glob.as_str()));
         let words = given
             .chain(protect)
+            .chain(self.write.iter().map(|path| ("--write", path.as_str())))
             .chain(self.accept.iter().map(|doubt| ("--accept", doubt.as_str())))
             .chain(self.page.iter().map(|_| ("--page", "URL")));
         // The name has to stay as it is, for the line to mean the same job.
@@ -196,7 +210,7 @@ impl Flags {
             .as_ref()
             .map(|cli| cli.iter().fold(" --review".to_owned(), |flag, cli| format!("{flag}={cli}")));
         let line = line + &review.unwrap_or_default();
-        let sandbox = if self.sandbox { SANDBOX_FLAG } else { "" };
+        let sandbox = flag_of(self.level());
         crate::model::secrets::mask_passwords(&format!("loopctl run{line}{sandbox}"))
     }
 }

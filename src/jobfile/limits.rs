@@ -1,5 +1,6 @@
 //! The `[limits]` and `[backoff]` sections.
 
+use bytesize::ByteSize;
 use serde::Deserialize;
 
 use super::agent::AgentSection;
@@ -10,6 +11,8 @@ use crate::model::budget::Limits;
 use crate::model::schedule::Backoff;
 
 const STANDING_DAILY_CAP: u32 = 50;
+/// A smaller number has most likely lost its unit.
+const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
 
 #[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [limits] section")]
@@ -19,6 +22,8 @@ pub(super) struct LimitsSection {
     max_cost: Option<f64>,
     max_tokens: Option<u64>,
     max_duration: Option<Span>,
+    /// A command is ended once it holds more memory than this, such as "4GiB"; by default three quarters of the machine's.
+    max_memory: Option<String>,
     max_cost_per_day: Option<f64>,
     max_iterations_per_day: Option<u32>,
     /// For all jobs on the agent's `account` together, by the UTC day.
@@ -29,7 +34,7 @@ impl LimitsSection {
     /// A default budget is left out for a plain command, which has no spend to hold to it.
     pub fn inherit(&mut self, base: &Self, agent: &AgentSection) -> Vec<&'static str> {
         let mut taken = Vec::new();
-        inherit!(taken, self, base, [max_iterations, max_stalled, max_duration, max_iterations_per_day]);
+        inherit!(taken, self, base, [max_iterations, max_stalled, max_duration, max_memory, max_iterations_per_day]);
         if agent.can_report_usage() {
             inherit!(taken, self, base, [max_cost, max_tokens, max_cost_per_day]);
         }
@@ -65,11 +70,18 @@ impl LimitsSection {
             max_cost: self.max_cost,
             max_tokens: self.max_tokens,
             max_duration: Span::above_zero(self.max_duration, "max_duration")?,
+            max_memory: self.max_memory.as_deref().map(memory).transpose()?,
             max_cost_per_day: self.max_cost_per_day,
             max_iterations_per_day: self.max_iterations_per_day.or(standing.then_some(STANDING_DAILY_CAP)),
             max_account_cost_per_day: self.max_account_cost_per_day,
         })
     }
+}
+
+fn memory(text: &str) -> Result<u64, Mistake> {
+    let bytes = text.trim().parse::<ByteSize>().ok().filter(|size| *size >= LEAST_MEMORY);
+    let advice = format!("`max_memory` is a size of at least {LEAST_MEMORY}, with its unit, such as \"4GiB\"");
+    bytes.map(|size| size.0).ok_or_else(|| Mistake::at("max_memory", advice))
 }
 
 #[derive(Default, Deserialize, schemars::JsonSchema)]

@@ -47,7 +47,7 @@ pub use flags::Flags;
 pub use project::{is_runner_config, test_folders};
 pub use schema::schema;
 pub use secrets::register_secrets_of;
-pub use source::{Source, stamp};
+pub use source::{Source, flag_of, stamp};
 pub use starter::Starter;
 pub use variables::{register_inherited_secrets, secrets_for, variables_of};
 pub use workdir::git_top;

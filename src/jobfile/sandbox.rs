@@ -1,16 +1,23 @@
 //! The `[sandbox]` section.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::error::{Mistake, ensure};
 use super::values::List;
-use crate::model::job::{Job, Sandbox};
+use crate::model::agents::Runner;
+use crate::model::job::{Job, Level, Sandbox};
+use crate::model::text::without_dots;
+
+/// Changes the level of the jobs that do not state one.
+const DEFAULT_LEVEL: &str = "LOOPCTL_SANDBOX";
 
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [sandbox] section")]
 pub(super) struct SandboxSection {
+    /// "basic" needs nothing installed, and "strict", the default in this section, needs bubblewrap.
+    level: Option<Level>,
     /// Paths that are writable besides the defaults.
     write: List<String>,
     /// Paths that are unreadable besides the defaults.
@@ -19,19 +26,34 @@ pub(super) struct SandboxSection {
     network: Option<bool>,
 }
 
-impl SandboxSection {
-    pub fn apply(self, job: &mut Job) -> Result<(), Mistake> {
-        let workdir = &job.settings.workdir;
-        let write = paths(&self.write, "write", workdir)?;
-        let mut hide = paths(&self.hide, "hide", workdir)?;
-        hide.extend(job.hidden_check.iter().filter_map(|hidden| hidden.files.clone()));
-        ensure(!hide.contains(workdir), "hide", "`hide` names workdir itself, where the agent has to work")?;
-        if let Some(path) = write.iter().find(|path| hide.contains(path)) {
-            return Err(Mistake::at("hide", format!("{} is in both `write` and `hide`; keep one", path.display())));
-        }
-        job.sandbox = Some(Sandbox { write, hide, network: self.network.unwrap_or(true) });
-        job.settings.sandboxed = true;
-        Ok(())
+/// A job without the section gets the default level for its agent.
+pub(super) fn apply(section: Option<SandboxSection>, job: &mut Job) -> Result<(), Mistake> {
+    let level = match &section {
+        Some(section) => section.level.unwrap_or(Level::Strict),
+        None => default_level(job)?,
+    };
+    let (section, workdir) = (section.unwrap_or_default(), &job.settings.workdir);
+    let write = paths(&section.write, "write", workdir)?;
+    let mut hide = paths(&section.hide, "hide", workdir)?;
+    hide.extend(job.hidden_check.iter().filter_map(|hidden| hidden.files.clone()));
+    ensure(!hide.contains(workdir), "hide", "`hide` names workdir itself, where the agent has to work")?;
+    if let Some(path) = write.iter().find(|path| hide.contains(path)) {
+        return Err(Mistake::at("hide", format!("{} is in both `write` and `hide`; keep one", path.display())));
+    }
+    let network = section.network.unwrap_or(true);
+    ensure(network || level != Level::Basic, "network", "`network = false` needs level = \"strict\"")?;
+    (job.sandbox, job.settings.sandbox) = (Sandbox { write, hide, network }, level);
+    Ok(())
+}
+
+/// loopctl turns a preset's approval prompts off, so it puts a boundary in their place.
+fn default_level(job: &Job) -> Result<Level, Mistake> {
+    match std::env::var(DEFAULT_LEVEL).ok().filter(|name| !name.trim().is_empty()) {
+        Some(name) => name.trim().parse().map_err(|_| {
+            Mistake::at("level", format!("{DEFAULT_LEVEL} is {name:?}; set it to off, basic or strict, or unset it"))
+        }),
+        None if matches!(job.agent.runner, Runner::Preset { .. }) => Ok(Level::Basic),
+        None => Ok(Level::Off),
     }
 }
 
@@ -52,16 +74,4 @@ fn paths(given: &List<String>, key: &str, workdir: &Path) -> Result<Vec<PathBuf>
         Ok(path)
     };
     given.0.iter().map(absolute).collect()
-}
-
-/// `..` is resolved by the text, since the path may not exist yet.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => _ = plain.pop(),
-            other => plain.push(other),
-        }
-    }
-    plain
 }

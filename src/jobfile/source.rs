@@ -9,10 +9,14 @@ use serde_json::Value;
 use super::build::build;
 use super::document::Document;
 use super::{JobError, config_path};
-use crate::model::job::{Job, Settings};
+use crate::model::job::{Job, Level, Settings};
 
-/// How the command line of a job ends when the sandbox was asked for there.
-pub(super) const SANDBOX_FLAG: &str = " --sandbox";
+/// How the command line of a job ends when the level of its sandbox was chosen there.
+const LEVEL_FLAGS: [(Level, &str); 2] = [(Level::Strict, " --sandbox"), (Level::Off, " --no-sandbox")];
+
+pub fn flag_of(level: Option<Level>) -> &'static str {
+    LEVEL_FLAGS.iter().find(|(known, _)| Some(*known) == level).map_or("", |(_, flag)| flag)
+}
 
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -20,23 +24,24 @@ pub struct Source {
     file: Option<PathBuf>,
     /// The last job that loaded, and the state of its files at that time.
     loaded: Option<(Arc<Job>, u64)>,
-    /// The job has a sandbox even if its file has no such section.
-    is_sandboxed: bool,
+    /// The level of the job's sandbox, whatever its file says.
+    level: Option<Level>,
 }
 
 impl Source {
     /// `file` is absolute.
     pub fn file(file: PathBuf) -> Self {
-        Self { file: Some(file), loaded: None, is_sandboxed: false }
+        Self { file: Some(file), loaded: None, level: None }
     }
 
     /// The file of a job that the ledger knows, with the sandbox that its last `run` asked for.
     pub fn as_last_run(settings: &Settings) -> Option<Self> {
-        Some(Self::file(settings.file.clone()?).sandboxed(settings.run_command.ends_with(SANDBOX_FLAG)))
+        let flag = LEVEL_FLAGS.iter().find(|(_, flag)| settings.run_command.ends_with(flag));
+        Some(Self::file(settings.file.clone()?).at_level(flag.map(|(level, _)| *level)))
     }
 
-    pub fn sandboxed(self, is_sandboxed: bool) -> Self {
-        Self { is_sandboxed, ..self }
+    pub fn at_level(self, level: Option<Level>) -> Self {
+        Self { level: level.or(self.level), ..self }
     }
 
     /// A job that was given by flags, from the text that the ledger keeps of it.
@@ -60,7 +65,7 @@ impl Source {
     fn fixed(text: String, workdir: &Path, run_command: String) -> Result<Self, JobError> {
         let mut job = build(&Document { file: None, text }, workdir)?;
         job.settings.run_command = run_command;
-        Ok(Self { file: None, loaded: Some((Arc::new(job), 0)), is_sandboxed: false })
+        Ok(Self { file: None, loaded: Some((Arc::new(job), 0)), level: None })
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -81,11 +86,8 @@ impl Source {
         }
         let mut job = build(&Document::read(file)?, file.parent().unwrap_or(file))?;
         job.settings.run_command = format!("loopctl run {}", crate::model::text::shell_word(&file.to_string_lossy()));
-        if self.is_sandboxed {
-            job.sandbox.get_or_insert_default();
-            job.settings.sandboxed = true;
-            job.settings.run_command += SANDBOX_FLAG;
-        }
+        job.settings.sandbox = self.level.unwrap_or(job.settings.sandbox);
+        job.settings.run_command += flag_of(self.level);
         Ok(self.loaded.insert((Arc::new(job), stamp)).0.clone())
     }
 }

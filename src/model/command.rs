@@ -54,6 +54,8 @@ pub enum Ending {
     /// The program could not be started; holds the cause.
     NotStarted(String),
     TimedOut(Duration),
+    /// Ended because it held more bytes of memory than this, with all that it started.
+    OutOfMemory(u64),
     /// Ended because it printed nothing for this long.
     WentIdle(Duration),
     /// Ended because it had printed its final event and did not exit.
@@ -91,6 +93,9 @@ impl fmt::Display for Ending {
             Self::NotStarted(cause) => write!(f, "could not start {cause}"),
             Self::TimedOut(limit) => write!(f, "timed out after {}", text::span(*limit)),
             Self::WentIdle(limit) => write!(f, "printed nothing for {} (idle_timeout)", text::span(*limit)),
+            Self::OutOfMemory(limit) => {
+                write!(f, "was ended for holding more than {} of memory (max_memory)", text::size(*limit))
+            }
             Self::Lingered => f.write_str("did not exit after its final event"),
             Self::Cancelled(cause) => write!(f, "cancelled: {cause}"),
             Self::RanAway(_, cause) => f.write_str(cause),

@@ -62,7 +62,7 @@ pub struct Page {
     pub at: Time,
     #[serde(default)]
     pub blocked_by: Option<BlockCause>,
-    /// For a blocked job: the command to type first, and what to know of it.
+    /// For a blocked job, the command to type first and what to know of it. For any, how to allow what its sandbox refused.
     #[serde(default)]
     pub advice: Option<String>,
     pub last_check: Option<Check>,

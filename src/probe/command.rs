@@ -83,6 +83,14 @@ async fn run(line: &CommandLine, condition: &Condition, context: &ProbeContext<'
             hint: Some("the check finished earlier in this round, so a recent change probably makes it hang".into()),
             ..ProbeResult::of(false, ending.to_string())
         },
+        (Ending::OutOfMemory(_), _) if context.blame >= Blame::ForHanging => ProbeResult {
+            hint: Some(
+                "the check finished earlier in this round, so a recent change probably makes it grow without end"
+                    .into(),
+            ),
+            ..ProbeResult::of(false, ending.to_string())
+        },
+        (Ending::OutOfMemory(_), _) => return Err(broken("raise `max_memory` under [limits] if it needs more")),
         (Ending::TimedOut(_), _) => return Err(broken("raise `timeout` under [stop] if it needs longer")),
         (Ending::Exited(code), Some(_)) => {
             let plain = text::plain(text::tail(&stdout, LAST_LINE_BYTES));

@@ -1,8 +1,10 @@
 //! The supervisor's handle on a guardian. Dropping it ends whatever the guardian runs.
 
+use std::collections::BTreeSet;
 use std::io::{self, IoSlice, Write};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,7 +42,17 @@ pub(super) type Replies = Lines<BufReader<ChildStdout>>;
 pub struct Guardian {
     requests: std::sync::Mutex<UnixStream>,
     pub(super) replies: Mutex<Replies>,
-    confinement: std::sync::Mutex<Option<Arc<Confinement>>>,
+    bounds: std::sync::Mutex<Bounds>,
+    /// What the sandbox has kept children from, until someone asks.
+    pub(super) refused: std::sync::Mutex<BTreeSet<PathBuf>>,
+}
+
+/// What holds for all of a job's children.
+#[derive(Clone, Default)]
+pub struct Bounds {
+    pub confinement: Option<Arc<Confinement>>,
+    /// In bytes. `None` leaves it to the machine's size.
+    pub max_memory: Option<u64>,
 }
 
 impl Guardian {
@@ -58,17 +70,27 @@ impl Guardian {
         Ok(Self {
             requests: requests.into(),
             replies: BufReader::new(replies).lines().into(),
-            confinement: None.into(),
+            bounds: Default::default(),
+            refused: Default::default(),
         })
     }
 
-    /// Puts every later child in this sandbox, until the job is released.
-    pub fn confine(&self, confinement: Option<Confinement>) {
-        *self.confinement.lock().expect("no holder panics") = confinement.map(Arc::new);
+    /// Holds every later child to these, until the job is released.
+    pub fn set_bounds(&self, bounds: Bounds) {
+        *self.bounds.lock().expect("no holder panics") = bounds;
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        self.bounds.lock().expect("no holder panics").clone()
+    }
+
+    /// The paths that `write` would have to name, for the children that have run since the last call.
+    pub fn take_refused_paths(&self) -> BTreeSet<PathBuf> {
+        std::mem::take(&mut self.refused.lock().expect("no holder panics"))
     }
 
     pub fn confinement(&self) -> Option<Arc<Confinement>> {
-        self.confinement.lock().expect("no holder panics").clone()
+        self.bounds().confinement
     }
 
     /// Takes the job's lock and gives its identity, or `None` while another process or its agent holds it.
@@ -99,7 +121,8 @@ impl Guardian {
 
     /// Once this succeeds, the guardian can serve another job.
     pub async fn release(&self) -> io::Result<()> {
-        self.confine(None);
+        self.set_bounds(Bounds::default());
+        self.take_refused_paths();
         match self.ask(&Request::Release).await? {
             Reply::Released => Ok(()),
             other => Err(io::Error::other(format!("the guardian answered {other:?} out of turn"))),

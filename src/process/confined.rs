@@ -16,8 +16,9 @@ use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
+use super::family::descendants;
 use super::protocol::Termination;
-use super::tree::{AFTER_SIGTERM, DRAIN, descendants};
+use super::tree::{AFTER_SIGTERM, DRAIN};
 
 /// The first argument of the loopctl that runs in a sandbox.
 pub const INIT_FLAG: &str = "--sandbox-init";
@@ -63,7 +64,7 @@ impl Report {
         let mut said = String::new();
         _ = self.0.read_to_string(&mut said);
         match said.strip_prefix(READY).map(serde_json::from_str::<Termination>) {
-            Some(Ok(inside)) => Termination { expired: outside.expired, ..inside },
+            Some(Ok(inside)) => Termination { expired: outside.expired, over_memory: outside.over_memory, ..inside },
             None if outside.code.is_some() => {
                 Termination { not_started: Some("its sandbox could not be set up".into()), ..outside }
             }

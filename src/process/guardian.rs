@@ -88,7 +88,8 @@ impl GuardianState {
         let now = uptime();
         let marks = self.deadline().into_iter().flat_map(|deadline| [deadline.end_at, deadline.kill_at]);
         let signal = self.tree.as_ref().and_then(|tree| tree.next).map(|(_, at)| at);
-        let next = marks.filter(|mark| *mark > now).chain(signal).min();
+        let next =
+            marks.filter(|mark| *mark > now).chain(signal).chain(self.tree.as_ref().map(|tree| tree.next_look)).min();
         let millis = next.map(|at| at.saturating_sub(now).min(LONGEST_POLL).as_millis() as u16 + 1);
         millis.into()
     }
@@ -112,7 +113,7 @@ impl GuardianState {
     }
 
     fn receive(&mut self) {
-        let (mut block, mut control) = ([0; 16 * 1024], nix::cmsg_space!([RawFd; 3]));
+        let (mut block, mut control) = ([0; 16 * 1024], nix::cmsg_space!([RawFd; 4]));
         let mut buffers = [IoSliceMut::new(&mut block)];
         let length = match recvmsg::<()>(0, &mut buffers, Some(&mut control), MsgFlags::empty()) {
             Err(nix::Error::EINTR) => return,
@@ -169,14 +170,13 @@ impl GuardianState {
                 self.hold = Hold::None;
                 reply(&Reply::Released);
             }
-            Request::Spawn(launch, wrapper) => {
-                let stdio: Vec<_> = self.descriptors.drain(..).collect();
-                stdio.iter().for_each(|descriptor| _ = fcntl(descriptor, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)));
+            Request::Spawn(launch, restraints) => {
+                let descriptors: Vec<_> = self.descriptors.drain(..).collect();
+                descriptors.iter().for_each(|descriptor| _ = fcntl(descriptor, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)));
                 if matches!(self.hold, Hold::Expired) || self.deadline().is_some_and(|deadline| deadline.has_passed()) {
                     return reply(&Reply::Gone(Termination { expired: true, ..Termination::default() }));
                 }
-                let stdio = stdio.try_into().map_err(|_| io::Error::other("out of file descriptors"));
-                reply(&match stdio.and_then(|stdio| Tree::spawn(&launch, wrapper.as_deref(), stdio)) {
+                reply(&match Tree::spawn(&launch, &restraints, descriptors) {
                     Ok(tree) => Reply::Started(self.tree.insert(tree).pid()),
                     Err(error) => Reply::Failed(error.to_string()),
                 });

@@ -5,12 +5,13 @@
 //! and all its descendants when the supervisor dies, stops renewing the deadline, or asks it to. Children inherit the
 //! job's lock, so no new agent starts on this host while an old one is alive.
 //!
-//! `client`, `run` and `capture` are the supervisor's side. `guardian`, `tree` and `lock` run in the guardian, and
+//! `client`, `run` and `capture` are the supervisor's side. `guardian`, `tree`, `family` and `lock` run in the guardian, and
 //! `protocol` has the messages between the two.
 
 mod capture;
 mod client;
 mod confined;
+mod family;
 mod guardian;
 mod init;
 mod lock;
@@ -19,7 +20,7 @@ mod run;
 mod tree;
 
 pub use capture::{Captured, Tail};
-pub use client::Guardian;
+pub use client::{Bounds, Guardian};
 pub use confined::{INIT_FLAG, init as init_sandbox};
 pub use guardian::{GUARDIAN_NAME, guard};
 pub use init::reap_as_pid_1;

@@ -16,9 +16,25 @@ pub(super) enum Request {
     Join(super::LockAddress, Deadline),
     Extend(Deadline),
     Release,
-    /// Comes with three descriptors: the child's stdin, stdout and stderr. In a sandbox it has bubblewrap's command line too.
-    Spawn(Launch, Option<Vec<String>>),
+    /// Comes with three descriptors: the child's stdin, stdout and stderr.
+    Spawn(Launch, Restraints),
     End,
+}
+
+/// What a child is started under.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Restraints {
+    pub wrapper: Option<Wrapper>,
+    /// In bytes. `None` leaves it to the machine's size.
+    pub max_memory: Option<u64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Wrapper {
+    /// Its ruleset comes as a fourth descriptor.
+    Landlock,
+    /// Its command line.
+    Bubblewrap(Vec<String>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -41,6 +57,8 @@ pub(super) struct Termination {
     pub leftovers: usize,
     /// It was ended, or never started, because the hold ran out.
     pub expired: bool,
+    /// It was ended for holding more memory than this.
+    pub over_memory: Option<u64>,
     /// Why the program could not be started in its sandbox.
     pub not_started: Option<String>,
 }

@@ -12,9 +12,9 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::client::{Guardian, next_reply};
-use super::protocol::{Launch, Reply, Request, Termination};
+use super::protocol::{Launch, Reply, Request, Restraints, Termination, Wrapper};
 use crate::model::command::{Ending, Stream};
-use crate::sandbox::Purpose;
+use crate::sandbox::{Enclosure, Purpose, Refusals, Walls};
 
 /// How long a CLI may stay after its final event.
 const LINGER: Duration = Duration::from_secs(3);
@@ -40,7 +40,7 @@ pub enum Flow {
 #[derive(Clone, Debug)]
 pub enum Side {
     Inside(Purpose),
-    /// Only for loopctl's own git, where it needs the user's keys.
+    /// For loopctl's own git, and for an agent that brings a sandbox of its own.
     Outside,
 }
 
@@ -107,33 +107,52 @@ impl Guardian {
     pub async fn run_on(
         &self,
         side: Side,
-        launch: Launch,
+        mut launch: Launch,
         input: &[u8],
         limits: Limits,
         cancel: &Cancel,
-        on_output: impl FnMut(Stream, &[u8]) -> Flow,
+        mut on_output: impl FnMut(Stream, &[u8]) -> Flow,
     ) -> Ended {
-        let (Side::Inside(purpose), Some(confinement)) = (side, self.confinement()) else {
+        let Some(confinement) = self.confinement() else {
             return self.supervise(launch, None, input, limits, cancel, on_output).await;
         };
-        // Looking for protected files must not hold up the heartbeat.
-        let (planner, planned) = (confinement.clone(), launch.clone());
-        let wrapper = tokio::task::spawn_blocking(move || planner.wrapper(&planned.workdir, &planned.argv, &purpose));
-        match wrapper.await.unwrap_or_else(|failed| std::panic::resume_unwind(failed.into_panic())) {
-            Ok(wrapper) => {
-                let workdir = launch.workdir.clone();
-                let ended = self.supervise(launch, Some(wrapper), input, limits, cancel, on_output).await;
-                confinement.sweep(&workdir);
-                ended
+        let (workdir, mut walls) = (launch.workdir.clone(), None);
+        let is_bookkeeping = !launch.dies_with_guardian;
+        if let Side::Inside(purpose) = side {
+            // Looking for protected files must not hold up the heartbeat.
+            let (planner, planned) = (confinement.clone(), launch.clone());
+            let enclosure =
+                tokio::task::spawn_blocking(move || planner.enclose(&planned.workdir, &planned.argv, &purpose));
+            match enclosure.await.unwrap_or_else(|failed| std::panic::resume_unwind(failed.into_panic())) {
+                Ok(Enclosure { walls: built, env, withheld }) => {
+                    launch.env.extend(env);
+                    launch.withheld.extend(withheld);
+                    walls = Some(built);
+                }
+                Err(cause) => {
+                    return Ended { ending: Ending::NotStarted(format!("the sandbox: {cause}")), leftovers: 0 };
+                }
             }
-            Err(cause) => Ended { ending: Ending::NotStarted(format!("the sandbox: {cause}")), leftovers: 0 },
         }
+        let (mut refusals, is_inside) = (Refusals::default(), walls.is_some());
+        let watching = |stream, block: &[u8]| {
+            if !is_bookkeeping {
+                refusals.feed(block);
+            }
+            on_output(stream, block)
+        };
+        let ended = self.supervise(launch, walls, input, limits, cancel, watching).await;
+        if is_inside {
+            confinement.sweep(&workdir);
+        }
+        self.refused.lock().expect("no holder panics").extend(confinement.paths_to_allow(&workdir, &refusals));
+        ended
     }
 
     async fn supervise(
         &self,
         launch: Launch,
-        wrapper: Option<Vec<String>>,
+        walls: Option<Walls>,
         input: &[u8],
         limits: Limits,
         cancel: &Cancel,
@@ -146,7 +165,7 @@ impl Guardian {
         if let Some(cause) = cancel.cause() {
             return ended(cause);
         }
-        let Ok(Pipes { mut stdin, stdout, stderr }) = self.start(launch, wrapper) else {
+        let Ok(Pipes { mut stdin, stdout, stderr }) = self.start(launch, walls) else {
             cancel.fire(Ending::Abandoned);
             return ended(Ending::Abandoned);
         };
@@ -199,15 +218,16 @@ impl Guardian {
         if gone.expired {
             cancel.fire(Ending::Abandoned);
         }
-        let own_ending = match &gone.not_started {
-            Some(error) => Ending::NotStarted(format!("{program}: {error}")),
-            None => gone.code.map_or(Ending::Signalled(gone.signal.unwrap_or(0)), Ending::Exited),
+        let own_ending = match (&gone.not_started, gone.over_memory) {
+            (Some(error), _) => Ending::NotStarted(format!("{program}: {error}")),
+            (None, Some(limit)) => Ending::OutOfMemory(limit),
+            (None, None) => gone.code.map_or(Ending::Signalled(gone.signal.unwrap_or(0)), Ending::Exited),
         };
         let ending = cause.unwrap_or(if gone.expired { Ending::Abandoned } else { own_ending });
         Ended { ending, leftovers: gone.leftovers }
     }
 
-    fn start(&self, launch: Launch, wrapper: Option<Vec<String>>) -> io::Result<Pipes> {
+    fn start(&self, launch: Launch, walls: Option<Walls>) -> io::Result<Pipes> {
         let (their_in, stdin) = io::pipe()?;
         let (stdout, their_out) = io::pipe()?;
         let (stderr, their_err) = io::pipe()?;
@@ -216,10 +236,15 @@ impl Guardian {
             stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
             stderr: pipe::Receiver::from_owned_fd(stderr.into())?,
         };
-        self.send(
-            &Request::Spawn(launch, wrapper),
-            &[their_in.as_raw_fd(), their_out.as_raw_fd(), their_err.as_raw_fd()],
-        )?;
+        let mut descriptors = vec![their_in.as_raw_fd(), their_out.as_raw_fd(), their_err.as_raw_fd()];
+        let wrapper = walls.as_ref().map(|walls| match walls {
+            Walls::Bubblewrap(words) => Wrapper::Bubblewrap(words.clone()),
+            Walls::Landlock(ruleset) => {
+                descriptors.push(ruleset.as_raw_fd());
+                Wrapper::Landlock
+            }
+        });
+        self.send(&Request::Spawn(launch, Restraints { wrapper, max_memory: self.bounds().max_memory }), &descriptors)?;
         Ok(pipes)
     }
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
@@ -11,7 +12,8 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
 use super::confined::{self, Report};
-use super::protocol::{Launch, Termination, uptime};
+use super::family::{self, descendants};
+use super::protocol::{Launch, Restraints, Termination, Wrapper, uptime};
 
 /// Some CLIs still report their cost on SIGINT.
 const AFTER_SIGINT: Duration = Duration::from_secs(5);
@@ -27,21 +29,27 @@ pub(super) struct Tree {
     pub next: Option<(Signal, Duration)>,
     /// In a sandbox the child is bubblewrap, and this tells how the program itself ended.
     report: Option<Report>,
+    max_memory: u64,
+    /// When its memory is next measured.
+    pub next_look: Duration,
 }
 
 impl Tree {
     pub fn spawn(
         launch: &Launch,
-        wrapper: Option<&[String]>,
-        [stdin, stdout, stderr]: [OwnedFd; 3],
+        Restraints { wrapper, max_memory }: &Restraints,
+        descriptors: Vec<OwnedFd>,
     ) -> io::Result<Self> {
+        static DEFAULT_MEMORY: LazyLock<u64> = LazyLock::new(family::default_limit);
+        let mut descriptors = descriptors.into_iter();
+        let mut next = || descriptors.next().ok_or_else(|| io::Error::other("out of file descriptors"));
         let (program, arguments) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let (mut command, report, _inherited) = match wrapper {
-            Some(wrapper) => {
+            Some(Wrapper::Bubblewrap(wrapper)) => {
                 let (command, report, inherited) = confined::command(wrapper, &launch.argv)?;
                 (command, Some(report), Some(inherited))
             }
-            None => {
+            Some(Wrapper::Landlock) | None => {
                 let mut command = Command::new(program);
                 command.args(arguments);
                 (command, None, None)
@@ -49,7 +57,10 @@ impl Tree {
         };
         command.envs(launch.env.iter().cloned()).env("PWD", &launch.workdir).current_dir(&launch.workdir);
         launch.withheld.iter().for_each(|name| _ = command.env_remove(name));
-        command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
+        command.stdin(next()?).stdout(next()?).stderr(next()?).process_group(0);
+        if let Some(Wrapper::Landlock) = wrapper {
+            crate::sandbox::restrict(&mut command, next()?);
+        }
         #[cfg(target_os = "linux")]
         if launch.dies_with_guardian {
             // SAFETY: the closure makes one system call, which is safe between fork and exec.
@@ -58,7 +69,9 @@ impl Tree {
             }
         }
         let child = Pid::from_raw(command.spawn()?.id() as i32);
-        Ok(Self { child, gone: Termination::default(), next: None, report })
+        let max_memory = max_memory.unwrap_or_else(|| *DEFAULT_MEMORY);
+        let next_look = uptime() + family::time_to_fill(0, max_memory);
+        Ok(Self { child, gone: Termination::default(), next: None, report, max_memory, next_look })
     }
 
     /// How the child ended. Call it only after every process of the tree has exited.
@@ -88,6 +101,9 @@ impl Tree {
             return true;
         }
         let now = uptime();
+        if self.next_look <= now {
+            self.look_at_memory(now);
+        }
         let overdue = kill_at.is_some_and(|at| at <= now);
         let due = self.next.filter(|(_, at)| *at <= now).map(|(signal, _)| signal);
         let Some(signal) = overdue.then_some(Signal::SIGKILL).or(due) else { return false };
@@ -109,6 +125,16 @@ impl Tree {
         false
     }
 
+    /// There is no time for gentler signals, since the memory goes on growing.
+    fn look_at_memory(&mut self, now: Duration) {
+        let held = family::memory_held(self.max_memory);
+        self.next_look = now + family::time_to_fill(held, self.max_memory);
+        if held > self.max_memory {
+            self.gone.over_memory = self.gone.over_memory.or((!self.child_has_exited()).then_some(self.max_memory));
+            self.next = Some((Signal::SIGKILL, now));
+        }
+    }
+
     fn reap(&mut self) -> bool {
         loop {
             match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
@@ -126,23 +152,4 @@ impl Tree {
             }
         }
     }
-}
-
-/// Every process below this one, including those that left the child's group. Empty without `/proc`.
-pub(super) fn descendants() -> Vec<Pid> {
-    let parent_of = |entry: std::fs::DirEntry| -> Option<(i32, i32)> {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        // The program's name comes before, in parentheses, and may hold anything.
-        let fields = String::from_utf8_lossy(stat.rsplit(|byte| *byte == b')').next()?);
-        Some((pid, fields.split_whitespace().nth(1)?.parse().ok()?))
-    };
-    let processes: Vec<_> = std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(parent_of).collect();
-    let mut family = vec![std::process::id() as i32];
-    let mut visited = 0;
-    while let Some(&parent) = family.get(visited).filter(|_| visited <= processes.len()) {
-        family.extend(processes.iter().filter(|(_, of)| *of == parent).map(|(pid, _)| *pid));
-        visited += 1;
-    }
-    family.into_iter().skip(1).map(Pid::from_raw).collect()
 }

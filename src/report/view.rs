@@ -99,7 +99,11 @@ pub fn warnings(job: &Summary, now: Time) -> Vec<String> {
         let error = pages.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
         format!("{} {} for {}{error}", count(pages.pages, "page"), pages.status, pages.service)
     });
-    let doubts = [&job.pace_warning, &job.tests_warning].into_iter().flatten().map(|doubt| words::sentence(doubt));
+    let doubts = [&job.pace_warning, &job.tests_warning]
+        .into_iter()
+        .flatten()
+        .chain(&job.notices)
+        .map(|doubt| words::sentence(doubt));
     let broken = job.has_a_broken_check().then(|| "Its check is broken, so no work is done".to_owned());
     let approval = job.awaits_approval().then(|| "Its plan waits for approval".into());
     let has_fallbacks = job.record.settings.has_fallbacks();

@@ -1,24 +1,21 @@
-//! Finding bubblewrap, seeing that it works here, and its command line.
+//! The `strict` level: finding bubblewrap, seeing that it works here, and its command line.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::mounts::{Access, Mounts};
+use super::table::{Access, Table};
 use super::{Confinement, Purpose};
-use crate::model::job::Settings;
+use crate::model::job::{Level, Settings};
 use crate::model::text;
 
 /// Root keeps its capabilities unless they are dropped, and could then undo every mount.
 const ISOLATION: &str = "--unshare-user-try --unshare-pid --unshare-ipc --die-with-parent --cap-drop ALL \
                          --ro-bind / / --dev /dev --proc /proc";
 
-/// The keys are hidden, so a commit that git tried to sign would fail.
-const NO_SIGNING: &str = "'commit.gpgsign=false' 'tag.gpgsign=false'";
-
 /// Whether a job in `folder` could have a sandbox on this machine.
 pub fn is_available(folder: &Path) -> bool {
-    let settings = Settings { workdir: folder.to_owned(), ..Settings::default() };
+    let settings = Settings { workdir: folder.to_owned(), sandbox: Level::Strict, ..Settings::default() };
     Confinement::by_default(&settings, Path::new("/nonexistent"), None).probe().is_ok()
 }
 
@@ -44,21 +41,15 @@ impl Confinement {
         };
         Err(refusal(format!(
             "bubblewrap does not work here ({said}); it needs user namespaces and a /proc of its own, \
-             which a container, AppArmor or a systemd unit may forbid"
+             which a container, AppArmor or a systemd unit may forbid. Ubuntu 24.04 needs a profile for it: install \
+             `apparmor-profiles`, copy /usr/share/apparmor/extra-profiles/bwrap-userns-restrict to /etc/apparmor.d, and \
+             run `systemctl reload apparmor`. level = \"basic\" under [sandbox] needs no bubblewrap"
         )))
     }
 
-    /// Bubblewrap and its options, to be followed by the command that is to run in `folder`. This reads and makes files.
-    pub fn wrapper(&self, folder: &Path, argv: &[String], purpose: &Purpose) -> Result<Vec<String>, String> {
-        let place = self.place_of(folder);
-        self.prepare(&place);
-        self.sweep(folder);
-        let mut words = self.isolation()?;
-        words.extend(options_for(&self.mounts(&place, argv, purpose))?);
-        let fixed = ["--chdir", as_text(folder)?, "--setenv", "TMPDIR", "/tmp"];
-        words.extend(fixed.map(str::to_owned));
-        words.extend(["--setenv", "GIT_CONFIG_PARAMETERS", NO_SIGNING].map(str::to_owned));
-        Ok(words)
+    /// Bubblewrap and its options, to be followed by the command that is to run in `folder`.
+    pub(super) fn bubblewrap(&self, table: &Table, folder: &Path) -> Result<Vec<String>, String> {
+        Ok([self.isolation()?, options_for(table)?, vec!["--chdir".into(), as_text(folder)?.into()]].concat())
     }
 
     fn isolation(&self) -> Result<Vec<String>, String> {
@@ -74,10 +65,10 @@ impl Confinement {
 
     /// PATH without the folders that the agent can write to, such as an activated `.venv/bin`.
     pub fn trusted_path(&self) -> Vec<PathBuf> {
-        let mounts = self.open_and_hide(&self.place_of(&self.workdir), &[], &Purpose::Job);
+        let table = self.open_and_hide(&self.place_of(&self.workdir), &[], &Purpose::Job);
         let worktrees = self.state.join("worktrees");
         let is_writable = |folder: &Path| {
-            folder.starts_with(&worktrees) || folder.canonicalize().is_ok_and(|real| mounts.is_writable(&real))
+            folder.starts_with(&worktrees) || folder.canonicalize().is_ok_and(|real| table.is_writable(&real))
         };
         let mut entries = self.path_entries();
         entries.retain(|folder| folder.is_absolute() && !folder.ancestors().any(is_writable));
@@ -85,10 +76,10 @@ impl Confinement {
     }
 }
 
-fn options_for(mounts: &Mounts) -> Result<Vec<String>, String> {
+fn options_for(table: &Table) -> Result<Vec<String>, String> {
     let mut words = Vec::new();
     let mut at_the_end = Vec::new();
-    for (path, access) in &mounts.0 {
+    for (path, access) in &table.0 {
         let at = as_text(path)?;
         match access {
             Access::Writable if path.starts_with("/dev") => words.extend(["--dev-bind", at, at]),

@@ -19,6 +19,19 @@ const VARIABLES: &[(&str, Option<&str>)] = &[
     ("npm_config_cache", Some("~/.npm")),
     ("PIP_CACHE_DIR", Some("$XDG_CACHE_HOME/pip")),
     ("UV_CACHE_DIR", Some("$XDG_CACHE_HOME/uv")),
+    ("GOMODCACHE", None),
+    ("CARGO_TARGET_DIR", None),
+    ("RUSTUP_HOME", Some("~/.rustup")),
+    ("GRADLE_USER_HOME", Some("~/.gradle")),
+    ("POETRY_CACHE_DIR", Some("$XDG_CACHE_HOME/pypoetry")),
+    ("YARN_CACHE_FOLDER", Some("$XDG_CACHE_HOME/yarn")),
+    ("VIRTUAL_ENV", None),
+    ("TMPDIR", None),
+    ("GEMINI_CLI_HOME", Some("~")),
+    ("QWEN_HOME", Some("~/.qwen")),
+    ("QWEN_RUNTIME_DIR", None),
+    ("COPILOT_HOME", Some("~/.copilot")),
+    ("COPILOT_CACHE_HOME", Some("$XDG_CACHE_HOME/copilot")),
     ("CLAUDE_CONFIG_DIR", Some("~/.claude")),
     ("CODEX_HOME", Some("~/.codex")),
     ("SSH_AUTH_SOCK", None),
@@ -33,6 +46,67 @@ const VARIABLES: &[(&str, Option<&str>)] = &[
 
 /// Empty and writable for each command. `/run` is where the sockets of Docker, systemd and the desktop lie.
 pub(super) const PRIVATE: &[&str] = &["/tmp", "/var/tmp", "/run", "/var/run", "$XDG_RUNTIME_DIR"];
+
+/// Writable under `basic`, which has no private folders and no devices of its own. That level is the default, so it
+/// also opens what the tools of ordinary projects write to unasked, although the user may run code from there.
+pub(super) const SHARED: &[&str] = &[
+    "/tmp",
+    "/var/tmp",
+    "$TMPDIR",
+    "$XDG_RUNTIME_DIR",
+    "$XDG_CACHE_HOME",
+    "$VIRTUAL_ENV",
+    "$GRADLE_USER_HOME",
+    "$RUSTUP_HOME",
+    "$XDG_DATA_HOME/uv/python",
+    "$XDG_DATA_HOME/virtualenv",
+    "$XDG_DATA_HOME/virtualenvs",
+    "$XDG_DATA_HOME/pnpm/.tools",
+    "$XDG_STATE_HOME/pnpm",
+    "/proc",
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+    "/dev/shm",
+    "/dev/mqueue",
+    "/dev/dri",
+    "/dev/kfd",
+    "/dev/kvm",
+];
+
+/// What a build in one member of a workspace writes at the workspace's root.
+pub(super) const WORKSPACE_OUTPUTS: &[&str] = &[
+    "target",
+    "Cargo.lock",
+    "node_modules",
+    "package-lock.json",
+    "pnpm-lock.yaml",
+    "yarn.lock",
+    ".turbo",
+    ".nx",
+    ".venv",
+    "uv.lock",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".gradle",
+    "go.work.sum",
+];
+
+const GOOGLE: &[&str] = &["$XDG_CONFIG_HOME/gcloud", "$GOOGLE_APPLICATION_CREDENTIALS"];
+
+/// Each variable by which a CLI reaches its model through a cloud, and the credentials that stay readable for that.
+const LOGINS: &[(&str, &[&str])] = &[
+    ("CLAUDE_CODE_USE_BEDROCK", &["~/.aws", "$AWS_SHARED_CREDENTIALS_FILE"]),
+    ("CLAUDE_CODE_USE_VERTEX", GOOGLE),
+    ("CLAUDE_CODE_USE_FOUNDRY", &["~/.azure"]),
+    ("GOOGLE_GENAI_USE_VERTEXAI", GOOGLE),
+];
 
 pub(super) const CREDENTIALS: &[&str] = &[
     "~/.ssh",
@@ -77,8 +151,10 @@ pub(super) const CACHES: &[(&str, &str)] = &[
     ("cargo", "$CARGO_HOME/git/"),
     ("cargo", "$CARGO_HOME/.package-cache"),
     ("cargo", "$CARGO_HOME/.package-cache-mutate"),
+    ("cargo", "$CARGO_HOME/.global-cache"),
+    ("cargo", "$CARGO_TARGET_DIR/"),
     ("npm", "$npm_config_cache/"),
-    ("yarn", "$XDG_CACHE_HOME/yarn/"),
+    ("yarn", "$YARN_CACHE_FOLDER/"),
     ("yarn", "~/.yarn/berry/"),
     ("pnpm", "$XDG_CACHE_HOME/pnpm/"),
     ("pnpm", "$XDG_DATA_HOME/pnpm/store/"),
@@ -86,11 +162,25 @@ pub(super) const CACHES: &[(&str, &str)] = &[
     ("deno", "$XDG_CACHE_HOME/deno/"),
     ("pip", "$PIP_CACHE_DIR/"),
     ("uv", "$UV_CACHE_DIR/"),
-    ("poetry", "$XDG_CACHE_HOME/pypoetry/"),
+    ("poetry", "$POETRY_CACHE_DIR/"),
     ("pre-commit", "$XDG_CACHE_HOME/pre-commit/"),
     ("go", "$GOCACHE/"),
     ("go", "$GOPATH/pkg/"),
-    ("mvn", "~/.m2/repository/"),
+    ("go", "$GOMODCACHE/"),
+    ("java", "~/.m2/repository/"),
+    ("java", "~/.m2/wrapper/"),
+    ("java", "$GRADLE_USER_HOME/caches/"),
+    ("sbt", "~/.ivy2/"),
+    ("sbt", "~/.sbt/boot/"),
+    ("bundle", "~/.bundle/cache/"),
+    ("dart", "~/.pub-cache/"),
+    ("mix", "~/.hex/"),
+    ("cabal", "~/.cabal/packages/"),
+    ("cabal", "~/.cabal/store/"),
+    ("stack", "~/.stack/"),
+    ("julia", "~/.julia/"),
+    ("dotnet", "~/.dotnet/"),
+    ("dotnet", "$XDG_DATA_HOME/NuGet/"),
     ("dotnet", "~/.nuget/packages/"),
     ("composer", "$XDG_CACHE_HOME/composer/"),
     ("ccache", "$XDG_CACHE_HOME/ccache/"),
@@ -138,12 +228,17 @@ const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "gemini",
-        state: &["~/.gemini/"],
-        settings: &["~/.gemini/settings.json", "~/.gemini/commands/", "~/.gemini/extensions/", "~/.gemini/policies/"],
+        state: &["$GEMINI_CLI_HOME/.gemini/"],
+        settings: &[
+            "$GEMINI_CLI_HOME/.gemini/settings.json",
+            "$GEMINI_CLI_HOME/.gemini/commands/",
+            "$GEMINI_CLI_HOME/.gemini/extensions/",
+            "$GEMINI_CLI_HOME/.gemini/policies/",
+        ],
         optional_settings: &[
-            "~/.gemini/.env",
-            "~/.gemini/GEMINI.md",
-            "~/.gemini/trustedFolders.json",
+            "$GEMINI_CLI_HOME/.gemini/.env",
+            "$GEMINI_CLI_HOME/.gemini/GEMINI.md",
+            "$GEMINI_CLI_HOME/.gemini/trustedFolders.json",
             ".gemini/settings.json",
         ],
     },
@@ -162,20 +257,25 @@ const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "copilot",
-        state: &["~/.copilot/", "$XDG_CACHE_HOME/copilot/"],
+        state: &["$COPILOT_HOME/", "$COPILOT_CACHE_HOME/"],
         settings: &[],
         optional_settings: &[
-            "~/.copilot/settings.json",
-            "~/.copilot/mcp-config.json",
-            "~/.copilot/hooks",
+            "$COPILOT_HOME/settings.json",
+            "$COPILOT_HOME/mcp-config.json",
+            "$COPILOT_HOME/hooks",
             ".github/hooks",
         ],
     },
     Preset {
         name: "qwen",
-        state: &["~/.qwen/"],
-        settings: &["~/.qwen/commands/", "~/.qwen/extensions/"],
-        optional_settings: &["~/.qwen/settings.json", "~/.qwen/.env", "~/.qwen/QWEN.md", ".qwen/settings.json"],
+        state: &["$QWEN_HOME/", "$QWEN_RUNTIME_DIR/"],
+        settings: &["$QWEN_HOME/commands/", "$QWEN_HOME/extensions/"],
+        optional_settings: &[
+            "$QWEN_HOME/settings.json",
+            "$QWEN_HOME/.env",
+            "$QWEN_HOME/QWEN.md",
+            ".qwen/settings.json",
+        ],
     },
     Preset { name: "aider", state: &["~/.aider/"], settings: &[], optional_settings: &[".aider.conf.yml"] },
     Preset {
@@ -186,13 +286,30 @@ const PRESETS: &[Preset] = &[
     },
 ];
 
-pub(super) fn names_a_path(variable: &str) -> bool {
-    VARIABLES.iter().any(|(name, _)| *name == variable)
+pub(super) fn is_known(variable: &str) -> bool {
+    VARIABLES.iter().any(|(name, _)| *name == variable) || LOGINS.iter().any(|(name, _)| *name == variable)
 }
 
 impl Confinement {
     pub(super) fn own_presets(&self) -> impl Iterator<Item = &'static Preset> {
         PRESETS.iter().filter(|preset| self.presets.iter().any(|name| name == preset.name))
+    }
+
+    /// The credentials by which the job's presets reach their models.
+    pub(super) fn logins(&self) -> Vec<PathBuf> {
+        let text_of = |file: &str| std::fs::read_to_string(self.expand(file).filter(|it| it.is_file())?).ok();
+        let of_claude = text_of("$CLAUDE_CONFIG_DIR/settings.json").and_then(|text| serde_json::from_str(&text).ok());
+        let of_claude: serde_json::Value = of_claude.unwrap_or_default();
+        let is_on = |name: &str| {
+            let value = self.variable(name).or(of_claude["env"][name].as_str().map(str::to_owned));
+            !self.presets.is_empty() && value.is_some_and(|value| !matches!(&*value.to_lowercase(), "" | "0" | "false"))
+        };
+        LOGINS
+            .iter()
+            .filter(|(name, _)| is_on(name))
+            .flat_map(|(_, paths)| *paths)
+            .filter_map(|path| self.expand(path))
+            .collect()
     }
 
     /// `None` where a variable that it needs is not set, or names no path.

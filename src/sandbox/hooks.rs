@@ -1,7 +1,7 @@
 //! Git's hooks for a git that runs outside the sandbox, because it needs the user's keys.
 //!
 //! That git is pointed at a folder of stand-ins. Each calls loopctl, which starts the real hook in the sandbox.
-//! The mounts are worked out only then, since the worktree that a hook runs in may be new.
+//! The paths are worked out only then, since the worktree that a hook runs in may be new.
 
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
@@ -12,7 +12,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{AccessFlags, access, getppid};
 use tempfile::TempDir;
 
-use super::{Confinement, Purpose};
+use super::{Confinement, Enclosure, Purpose, Walls, restrict};
 use crate::model::text::shell_word;
 
 /// The first argument of the loopctl that a stand-in calls.
@@ -51,8 +51,19 @@ pub fn run_hook(arguments: &[String]) -> io::Result<ExitCode> {
     let confinement: Confinement = serde_json::from_slice(&std::fs::read(file)?)?;
     let top = std::env::current_dir()?;
     let git = getppid();
-    let wrapper = confinement.wrapper(&top, &[], &Purpose::Job).map_err(io::Error::other)?;
-    let status = Command::new(&wrapper[0]).args(&wrapper[1..]).arg("--").args(argv).status()?;
+    let Enclosure { walls, env, withheld } = confinement.enclose(&top, &[], &Purpose::Hook)?;
+    let words = match &walls {
+        Walls::Bubblewrap(options) => [options, &["--".to_owned()][..], argv].concat(),
+        // A hook may be a script with no first line, which git gives to a shell.
+        Walls::Landlock(_) => [&["/bin/sh", "-c", r#"exec "$0" "$@""#].map(str::to_owned)[..], argv].concat(),
+    };
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).envs(env);
+    withheld.iter().for_each(|name| _ = command.env_remove(name));
+    if let Walls::Landlock(ruleset) = walls {
+        restrict(&mut command, ruleset);
+    }
+    let status = command.status()?;
     if let Err(cause) = confinement.check_safe_for_outside_git(&top) {
         // Git goes on after some hooks whatever they return, so it has to be ended.
         if getppid() == git {

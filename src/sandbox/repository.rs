@@ -3,11 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::defaults::make_file;
-use super::mounts::Mounts;
+use super::table::Table;
 
 /// `info` and `loopctl` are no config, but git and loopctl trust them from outside the sandbox.
 const FOLDERS: [&str; 3] = ["hooks", "info", "loopctl"];
 const FILES: [&str; 6] = ["config", "config.worktree", "commondir", "gitdir", "remotes", "branches"];
+
+/// What a commit on a job's branch writes to, of all that worktrees share.
+const JOBS_BRANCHES: [&str; 2] = ["refs/heads/loopctl", "logs/refs/heads/loopctl"];
+const STORES: [&str; 4] = ["objects", "reftable", "lfs", "rr-cache"];
 
 pub(super) struct GitFolders {
     top: PathBuf,
@@ -43,9 +47,22 @@ impl GitFolders {
     }
 
     /// The whole of the common folder is opened, since git locks `packed-refs` there even to end a cherry-pick.
-    pub fn open(&self, mounts: &mut Mounts) {
-        mounts.open_exactly(self.common.clone());
-        mounts.open_exactly(self.own.clone());
+    pub fn open(&self, table: &mut Table) {
+        table.open_exactly(self.common.clone());
+        table.open_exactly(self.own.clone());
+    }
+
+    /// In a worktree this leaves the user's branches, stash and config read-only.
+    pub fn open_for_commits(&self, table: &mut Table) {
+        table.open_exactly(self.own.clone());
+        JOBS_BRANCHES.iter().chain(&STORES).for_each(|name| table.open(&self.common.join(name)));
+    }
+
+    /// `git gc` removes these folders once it has packed their refs, and a confined git could not make them again.
+    pub fn make_room_for_jobs(&self) {
+        if self.own != self.common && self.common.join("refs/heads").is_dir() {
+            JOBS_BRANCHES.iter().for_each(|name| _ = std::fs::create_dir_all(self.common.join(name)));
+        }
     }
 
     /// A symbolic link among the files that a commit or a push writes. Git would write through it.
@@ -62,50 +79,50 @@ impl GitFolders {
         entries.find(|entry| entry.file_type().is_symlink()).map(walkdir::DirEntry::into_path)
     }
 
-    pub fn freeze_settings(&self, mounts: &mut Mounts) {
+    pub fn freeze_settings(&self, table: &mut Table) {
         let has_worktree_config =
             read(&self.common.join("config")).is_some_and(|config| config.to_lowercase().contains("worktreeconfig"));
         for folder in [&self.common, &self.own] {
             if has_worktree_config {
                 make_file(&folder.join("config.worktree"), "");
             }
-            freeze_settings_in(folder, mounts);
+            freeze_settings_in(folder, table);
         }
-        FOLDERS.iter().for_each(|name| freeze_folder(&self.common.join(name), mounts));
+        FOLDERS.iter().for_each(|name| freeze_folder(&self.common.join(name), table));
         // Other worktrees are out of sight, so git would take them for gone, and prune them.
-        mounts.freeze(&self.common.join("worktrees"));
+        table.freeze(&self.common.join("worktrees"));
         if self.own != self.top.join(".git") {
-            mounts.freeze(&self.top.join(".git"));
+            table.freeze(&self.top.join(".git"));
         }
         if self.own != self.common {
             // These are the user's checkout's own.
-            ["HEAD", "index", "modules"].iter().for_each(|name| mounts.freeze(&self.common.join(name)));
+            ["HEAD", "index", "modules"].iter().for_each(|name| table.freeze(&self.common.join(name)));
         }
-        freeze_submodules(&self.own.join("modules"), mounts);
+        freeze_submodules(&self.own.join("modules"), table);
     }
 }
 
-fn freeze_folder(folder: &Path, mounts: &mut Mounts) {
+fn freeze_folder(folder: &Path, table: &mut Table) {
     _ = std::fs::create_dir(folder);
-    mounts.freeze(folder);
+    table.freeze(folder);
 }
 
-fn freeze_settings_in(git_folder: &Path, mounts: &mut Mounts) {
-    FOLDERS.iter().chain(&FILES).for_each(|name| mounts.freeze(&git_folder.join(name)));
+fn freeze_settings_in(git_folder: &Path, table: &mut Table) {
+    FOLDERS.iter().chain(&FILES).for_each(|name| table.freeze(&git_folder.join(name)));
 }
 
 /// A submodule's name may have slashes, and a submodule may have submodules.
-fn freeze_submodules(modules: &Path, mounts: &mut Mounts) {
+fn freeze_submodules(modules: &Path, table: &mut Table) {
     for entry in modules.read_dir().into_iter().flatten().flatten() {
         let folder = entry.path();
         if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             continue;
         }
         if folder.join("HEAD").is_file() {
-            ["config", "hooks"].iter().for_each(|name| mounts.freeze(&folder.join(name)));
-            freeze_submodules(&folder.join("modules"), mounts);
+            ["config", "hooks"].iter().for_each(|name| table.freeze(&folder.join(name)));
+            freeze_submodules(&folder.join("modules"), table);
         } else {
-            freeze_submodules(&folder, mounts);
+            freeze_submodules(&folder, table);
         }
     }
 }

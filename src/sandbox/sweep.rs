@@ -4,8 +4,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::mounts::Access;
 use super::repository::GitFolders;
+use super::table::Access;
 use super::{Confinement, Purpose};
 use crate::model::text::{digest, shell_word};
 
@@ -30,6 +30,9 @@ impl Confinement {
     /// The error says which of those may be the agent's.
     pub fn check_safe_for_outside_git(&self, top: &Path) -> Result<(), String> {
         self.sweep(top);
+        if !self.is_strict() {
+            return Ok(());
+        }
         if let Some(link) = GitFolders::of(top).and_then(|git| git.link_that_git_would_follow()) {
             return Err(format!("git would write through the link {}; replace it with a file", link.display()));
         }
@@ -58,13 +61,13 @@ impl Confinement {
         if behind_links.peek().is_none() {
             return;
         }
-        let mounts = self.open_and_hide(&place, &[], &Purpose::Job);
+        let table = self.open_and_hide(&place, &[], &Purpose::Job);
         let is_in_reach = |link: &&Path| {
-            link.parent().and_then(|folder| folder.canonicalize().ok()).is_some_and(|it| mounts.is_writable(&it))
+            link.parent().and_then(|folder| folder.canonicalize().ok()).is_some_and(|it| table.is_writable(&it))
         };
         for file in behind_links {
             let Ok(target) = file.canonicalize() else { continue };
-            let is_readable = matches!(mounts.access_to(&target), Access::Writable | Access::ReadOnly);
+            let is_readable = matches!(table.access_to(&target), Access::Writable | Access::ReadOnly);
             if (!is_readable || target.starts_with("/proc"))
                 && let Some(link) = file.ancestors().filter(is_link).filter(is_in_reach).last()
             {

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 pub use rates::Rates;
 use serde::Serialize;
 
-use crate::decide::{fallback, progress, timing};
+use crate::decide::{fallback, notices, progress, timing};
 use crate::ledger::{Ledger, PageTrouble, Result, StoredJob, Unreadable};
 use crate::model::agents::{Attempt, Role};
 use crate::model::budget::Tokens;
@@ -84,6 +84,8 @@ pub struct Summary {
     pub unreadable: bool,
     pub pace_warning: Option<String>,
     pub tests_warning: Option<String>,
+    /// What became of the user's own things, and until the job is done, what its sandbox has refused.
+    pub notices: Vec<String>,
     pub blocked_by: Option<BlockCause>,
     /// The open changes.
     pub changes: Vec<json::Change>,
@@ -218,6 +220,7 @@ impl Summary {
             unreadable: false,
             pace_warning: progress::pace_warning(&record),
             tests_warning: progress::lost_tests(&record),
+            notices: notices::all(&record),
             blocked_by: record.blocked_by(),
             changes: record.changes().map(json::Change::from).collect(),
             landed: round.last_landing.as_ref().map(|landing| (&landing.at).into()),

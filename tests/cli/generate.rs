@@ -29,7 +29,7 @@ fn the_schema_names_the_very_keys_that_a_job_file_takes() {
 
     let keys: Vec<_> = schema["definitions"]["LimitsSection"]["properties"].as_object().unwrap().keys().collect();
 
-    assert_eq!(keys.len(), 8);
+    assert_eq!(keys.len(), 9);
     keys.iter().fold(s.loopctl("validate").exits(REFUSED), |refusal, key| refusal.says(key));
     assert_eq!(schema["additionalProperties"], false);
 }

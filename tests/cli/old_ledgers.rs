@@ -14,7 +14,12 @@ fn formats() -> Vec<PathBuf> {
 fn opens_whole(mut s: Sandbox, format: &Path, kind: &str) {
     let url = s.ledger_url().map_or_else(|| format!("sqlite://{}", s.path("old.db").display()), str::to_owned);
     s.set_env("LOOPCTL_LEDGER", &url);
-    let read = |extension| std::fs::read_to_string(format.join(kind).with_extension(extension)).unwrap();
+    // A usage limit is shown only while it lasts, so its end is put off by a thousand years.
+    let end_of_a_limit = regex::Regex::new(r#"("usage_limit",(?:"since":"[^"]*",)? ?"until": ?")2"#).unwrap();
+    let read = |extension| {
+        let recorded = std::fs::read_to_string(format.join(kind).with_extension(extension)).unwrap();
+        end_of_a_limit.replace_all(&recorded, "${1}3").into_owned()
+    };
     execute(&url, &read("sql"));
 
     let answers: serde_json::Map<String, Value> = serde_json::from_str(&read("json")).unwrap();

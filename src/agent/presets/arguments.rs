@@ -1,6 +1,6 @@
 //! A preset's command line, which gives way to the job's own `args`.
 
-use crate::agent::{Invocation, Request};
+use crate::agent::{Boundary, Invocation, Request};
 use crate::model::agents::Agent;
 
 pub struct Arguments<'a> {
@@ -21,8 +21,21 @@ impl<'a> Arguments<'a> {
 
     /// Adds `words` unless `args` holds one of the `rivals`, since several CLIs refuse an option given twice.
     pub fn unless(self, rivals: &[&str], words: &[&str]) -> Self {
-        let mut given = self.agent.args.iter().filter_map(|word| word.split('=').next());
-        if given.any(|option| rivals.contains(&option)) { self } else { self.add(words) }
+        if self.has_any(rivals) { self } else { self.add(words) }
+    }
+
+    pub fn has_any(&self, options: &[&str]) -> bool {
+        self.agent.args.iter().filter_map(|word| word.split('=').next()).any(|option| options.contains(&option))
+    }
+
+    /// Adds `words`, which turn the CLI's own sandbox on, where nothing else confines it.
+    pub fn own_sandbox(self, request: &Request, words: &[&str]) -> Self {
+        if let Boundary::ItsOwn { .. } = request.boundary { self.unless(&words[..1], words) } else { self }
+    }
+
+    pub fn confining_itself(mut self, does: bool) -> Self {
+        self.invocation.confines_itself = does;
+        self
     }
 
     pub fn option(self, name: &str, value: Option<&str>) -> Self {

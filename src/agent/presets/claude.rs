@@ -1,13 +1,13 @@
 //! Claude Code.
 
 use crate::agent::Permit;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::arguments::Arguments;
 use super::events::Events;
 use crate::agent::classify::Failure;
 use crate::agent::run_state::{RunState, Verdict, anthropic_tokens, dollars, items, string};
-use crate::agent::{Request, reset};
+use crate::agent::{Boundary, Request, reset};
 use crate::model::Time;
 use crate::model::agents::Outcome;
 use crate::model::budget::{Tokens, add_costs};
@@ -30,6 +30,20 @@ pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
         .unless(&["--permission-mode", "--dangerously-skip-permissions"], permissions)
         .model()
         .option("--max-budget-usd", budget.as_deref())
+        .option("--settings", own_sandbox(request.boundary).as_deref())
+}
+
+/// With the last two left out, it would run a command unconfined once its sandbox has refused it.
+fn own_sandbox(boundary: Boundary) -> Option<String> {
+    let Boundary::ItsOwn { writable, hidden } = boundary else { return None };
+    let sandbox = json!({
+        "enabled": true,
+        "filesystem": { "allowWrite": writable, "denyRead": hidden },
+        "network": { "allowLocalBinding": true },
+        "failIfUnavailable": true,
+        "allowUnsandboxedCommands": false,
+    });
+    Some(json!({ "sandbox": sandbox }).to_string())
 }
 
 #[derive(Default)]

@@ -5,21 +5,32 @@ use serde_json::{Value, json};
 
 use super::arguments::Arguments;
 use super::events::Events;
-use crate::agent::Request;
 use crate::agent::classify::Failure;
 use crate::agent::run_state::{RunState, items, string};
+use crate::agent::{Boundary, Request};
 use crate::model::budget::Tokens;
+
+const NO_SANDBOX: [&str; 2] = ["--dangerously-bypass-approvals-and-sandbox", "--yolo"];
 
 pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
     let sandbox = match request {
         Request { permit: Permit::Read, .. } => "read-only",
         // Its own sandbox would keep it from committing, and root cannot start that one inside loopctl's.
-        Request { is_sandboxed: true, .. } => "danger-full-access",
+        Request { boundary: Boundary::Bubblewrap, .. } => "danger-full-access",
         _ => "workspace-write",
     };
-    Arguments::new(request, &["codex", "exec", "--json"])
+    let mut arguments = Arguments::new(request, &["codex", "exec", "--json"]);
+    if let Boundary::Landlock(writable) | Boundary::ItsOwn { writable, .. } = request.boundary {
+        for folder in writable.iter().filter(|_| sandbox == "workspace-write") {
+            arguments = arguments.add(&["--add-dir", &folder.to_string_lossy()]);
+        }
+    }
+    let is_told_not_to =
+        arguments.has_any(&NO_SANDBOX) || request.agent.args.iter().any(|word| word.ends_with("danger-full-access"));
+    arguments
+        .confining_itself(!is_told_not_to)
         .unless(&["--skip-git-repo-check"], &["--skip-git-repo-check"])
-        .unless(&["--sandbox", "-s", "--dangerously-bypass-approvals-and-sandbox", "--yolo"], &["--sandbox", sandbox])
+        .unless(&[&["--sandbox", "-s"], &NO_SANDBOX[..]].concat(), &["--sandbox", sandbox])
         // Otherwise it waits for a dead endpoint for ever. `--disable` would fail on a version without the feature.
         .add(&["--config", "features.unbounded_connection_retries=false"])
         .model()

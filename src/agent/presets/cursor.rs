@@ -13,6 +13,7 @@ pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
     let permissions: &[&str] = if request.permit == Permit::Read { &["--mode", "ask"] } else { &["--force"] };
     Arguments::new(request, &["cursor-agent", "-p", "--output-format", "stream-json", "--trust"])
         .unless(&["--mode", "--force", "-f"], permissions)
+        .own_sandbox(request, &["--sandbox", "enabled"])
         .model()
 }
 

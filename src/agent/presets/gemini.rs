@@ -18,6 +18,7 @@ pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
     let mode = if request.permit == Permit::Read { "default" } else { "yolo" };
     Arguments::new(request, &["gemini", "--output-format", "stream-json", "--skip-trust"])
         .unless(&["--approval-mode", "--yolo", "-y"], &["--approval-mode", mode])
+        .own_sandbox(request, &["--sandbox"])
         .model()
 }
 

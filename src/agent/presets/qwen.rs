@@ -21,6 +21,7 @@ pub fn arguments<'a>(request: &Request<'a>) -> Arguments<'a> {
     };
     Arguments::new(request, &["qwen", "--output-format", "stream-json"])
         .unless(&["--approval-mode", "--yolo", "-y"], permissions)
+        .own_sandbox(request, &["--sandbox"])
         .model()
 }
 

@@ -11,7 +11,7 @@ fn line(agent: &Agent, budget_left_usd: Option<f64>, read_only: bool) -> String 
         prompt_file,
         budget_left_usd,
         permit: if read_only { crate::agent::Permit::Read } else { crate::agent::Permit::Write },
-        is_sandboxed: false,
+        boundary: crate::agent::Boundary::None,
     })
     .argv
     .join(" ")

@@ -65,7 +65,7 @@ impl Draft {
     pub fn start_attempt(&mut self, lane: LaneId, assignment: &Assignment, start: Start, now: Time) {
         let record = &mut self.record;
         let were_all_sandboxed = record.round.attempts == 0 || record.round.evidence.sandboxed;
-        record.round.evidence.sandboxed = were_all_sandboxed && record.settings.sandboxed;
+        record.round.evidence.sandboxed = were_all_sandboxed && record.settings.is_sandboxed();
         let is_first = record.round.attempts == 0;
         let Record { round: Round { evidence: proof, .. }, settings, .. } = record;
         proof.protected =

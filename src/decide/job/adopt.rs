@@ -64,6 +64,7 @@ impl Draft {
         {
             record.round.phase = Phase::Open(since);
         }
+        record.round.refused_paths.retain(|path| !job.sandbox.write.iter().any(|allowed| path.starts_with(allowed)));
         if job.settings.plan.is_none() {
             self.board = Default::default();
         }

@@ -4,4 +4,5 @@ pub mod adopt;
 pub mod advice;
 pub mod conclude;
 pub mod failure;
+pub mod notices;
 pub mod operate;

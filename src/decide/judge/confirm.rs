@@ -212,7 +212,7 @@ impl Draft {
             reviewer: review.model.clone().unwrap_or_else(|| review.agent.clone()),
             verdict: ReviewVerdict::Ship,
         });
-        round.evidence.sandboxed = settings.sandboxed && (round.attempts == 0 || round.evidence.sandboxed);
+        round.evidence.sandboxed = settings.is_sandboxed() && (round.attempts == 0 || round.evidence.sandboxed);
         if round.attempts == 0 {
             round.evidence.protected.clone_from(&settings.protected);
         }

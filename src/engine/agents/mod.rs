@@ -3,6 +3,7 @@
 pub mod attempt;
 pub mod brief;
 mod fitness;
+mod login;
 pub mod review;
 pub mod run;
 mod runaway;

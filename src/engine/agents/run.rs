@@ -4,9 +4,10 @@ use std::path::Path;
 
 use tracing::{Instrument, Span};
 
-use super::{Prepared, review, runaway};
-use crate::agent::{self, Permit, Request, Transcript};
+use super::{Prepared, login, review, runaway};
+use crate::agent::{self, Boundary, Permit, Request, Transcript};
 use crate::decide::{Finish, Observation, TreeAfterReview, limits};
+use crate::engine::host::confinement::{relies_on_its_clis, sandbox_of};
 use crate::engine::host::work_folder::{environment, task_environment, workdir_of};
 use crate::engine::host::{now, spans};
 use crate::engine::step::{Context, Tools};
@@ -14,10 +15,12 @@ use crate::git::{Git, Repository};
 use crate::model::agents::{Attempt, Outcome, Report, Role};
 use crate::model::budget::Allowance;
 use crate::model::command::Ending;
+use crate::model::job::Level;
 use crate::model::record::{Decision, Record};
 use crate::model::secrets::redact;
 use crate::model::text::{self, Prose};
-use crate::process::{Cancel, Ended, Flow, Guardian, Launch, Limits};
+use crate::process::{Cancel, Ended, Flow, Guardian, Launch, Limits, Side};
+use crate::sandbox::Purpose;
 use crate::workspace::JobFolder;
 use crate::workspace::logs::{self, Log};
 
@@ -51,9 +54,10 @@ pub async fn run_agent(context: &Context<'_>, prepared: &Prepared) -> (Vec<Obser
     let shared_folder = if shares_a_checkout { context.work_folder() } else { None };
     let presence = shared_folder.and_then(|folder| folder.announce(&record.name, &record.uid));
     let limits = Limits { timeout: agent.timeout, idle_timeout: agent.idle_timeout };
+    let login = login::from_the_keyring(context, agent).await;
     let ended = match launch(context, prepared, attempt, allowance, &span) {
-        Ok((launch, input)) => tokio::select! {
-            ended = guardian.run(launch, input.as_bytes(), limits, &this_run, on_output).instrument(span.clone()) => ended,
+        Ok((side, launch, input)) => tokio::select! {
+            ended = guardian.run_on(side, Launch { env: [launch.env, login].concat(), ..launch }, input.as_bytes(), limits, &this_run, on_output).instrument(span.clone()) => ended,
             never = runaway::end_repeats(streaks, agent.max_repeats, prepared.apart.as_ref().unwrap_or(job).workdir(), &this_run) => match never {},
         },
         Err(cause) => Ended { ending: Ending::NotStarted(cause), leftovers: 0 },
@@ -92,14 +96,14 @@ fn redact_prompt(folder: &JobFolder, attempt: &Attempt) -> Option<String> {
     Some(format!("secrets could not be hidden in the saved prompt of {}: {error}", attempt.label()))
 }
 
-/// How to start the agent, and what to write to its stdin.
+/// Where and how to start the agent, and what to write to its stdin.
 fn launch<'p>(
     context: &Context<'_>,
     Prepared { agent, prompt, apart, .. }: &'p Prepared,
     attempt: &Attempt,
     allowance: Allowance,
     span: &Span,
-) -> Result<(Launch, &'p str), String> {
+) -> Result<(Side, Launch, &'p str), String> {
     let job = apart.as_ref().unwrap_or(context.job);
     let permit = match attempt.role {
         Role::Review if apart.is_some() => Permit::Try,
@@ -107,13 +111,21 @@ fn launch<'p>(
         _ => Permit::Read,
     };
     let prompt_file = context.folder.prompt(attempt);
+    let paths = sandbox_of(job).ok().flatten().filter(|_| relies_on_its_clis(job));
+    let paths = paths.map(|sandbox| sandbox.overview(job.work_folder.as_deref()));
+    let boundary = match (&paths, job.settings.sandbox) {
+        (Some(paths), _) => Boundary::ItsOwn { writable: &paths.writable, hidden: &paths.hidden },
+        (None, Level::Off) => Boundary::None,
+        (None, Level::Basic) => Boundary::Landlock(&job.sandbox.write),
+        (None, Level::Strict) => Boundary::Bubblewrap,
+    };
     let invocation = agent::invocation(&Request {
         agent,
         workdir: job.workdir(),
         prompt_file: &prompt_file,
         budget_left_usd: allowance.usd,
         permit,
-        is_sandboxed: job.sandbox.is_some(),
+        boundary,
     });
     // Kept for whoever reads the attempt later; a script with no prompt is spared the write.
     let write = if invocation.needs_prompt_file { logs::hand_over_prompt } else { logs::save_prompt };
@@ -131,7 +143,9 @@ fn launch<'p>(
     env.extend(task_environment(attempt.task.as_ref().and_then(|id| context.draft.board().get(id))));
     env.extend(crate::telemetry::traceparent(span).map(|parent| ("TRACEPARENT".into(), parent)));
     let input = if invocation.needs_prompt_file { "" } else { prompt };
-    Ok((Launch { withheld: invocation.withheld, ..Launch::new(invocation.argv, env, job.workdir()) }, input))
+    let is_outside = invocation.confines_itself && job.settings.sandbox == Level::Basic;
+    let side = if is_outside { Side::Outside } else { Side::Inside(Purpose::Job) };
+    Ok((side, Launch { withheld: invocation.withheld, ..Launch::new(invocation.argv, env, job.workdir()) }, input))
 }
 
 /// An attempt that is open when a lease is taken belongs to a supervisor that is gone.

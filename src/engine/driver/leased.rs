@@ -10,7 +10,7 @@ use tracing::Span;
 
 use crate::decide::{Batch, Draft, Line, Observation, Pace, Step};
 use crate::engine::agents::Prepared;
-use crate::engine::host::confinement::confinement_of;
+use crate::engine::host::confinement::bounds_of;
 use crate::engine::host::work_folder::in_worktree;
 use crate::engine::host::{Error, Result, now, spans};
 use crate::engine::step::{Failure, StepResult, Tools};
@@ -192,7 +192,7 @@ impl<'a, 'e> Leased<'a, 'e> {
     /// From here on, the guardian starts every command in the sandbox of the job as it was just loaded.
     fn confine(&self, loaded: &Arc<Job>) -> Result<()> {
         if self.job.as_ref().is_none_or(|(held, _)| !Arc::ptr_eq(held, loaded)) {
-            self.tools.guardian.confine(confinement_of(loaded)?);
+            self.tools.guardian.set_bounds(bounds_of(loaded)?);
         }
         Ok(())
     }

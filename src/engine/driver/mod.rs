@@ -21,7 +21,7 @@ use tracing::Instrument;
 
 use crate::decide::{self, Batch, Conclusion, Draft, Line, Observation, Step};
 use crate::engine::agents::run;
-use crate::engine::host::confinement::confinement_for_git;
+use crate::engine::host::confinement::bounds_for_git;
 use crate::engine::host::work_folder::{in_lane, in_worktree};
 use crate::engine::host::{Error, Result, now, spans};
 use crate::engine::rules::{self, Site};
@@ -315,7 +315,7 @@ async fn finish_reverting(tools: Tools<'_>, leased: &mut Leased<'_, '_>) -> Resu
         Some((_, job)) => job.clone(),
         None => {
             let Record { name, settings, .. } = leased.draft.record();
-            tools.guardian.confine(confinement_for_git(settings)?);
+            tools.guardian.set_bounds(bounds_for_git(settings)?);
             in_worktree(&Arc::new(Job::without_its_file(name, settings)), &tools.engine.state)
         }
     };

@@ -40,7 +40,7 @@ impl SlotGuardians {
                 guardian
             }
         };
-        guardian.confine(leader.confinement().as_deref().cloned());
+        guardian.set_bounds(leader.bounds());
         Ok(guardian)
     }
 

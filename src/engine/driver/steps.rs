@@ -167,6 +167,10 @@ impl Driver<'_, '_> {
             Ok(Some(view)) => work(view).await.map(Some),
             other => other.map(|_| None),
         };
+        let refused = tools.guardian.take_refused_paths();
+        if !refused.is_empty() {
+            self.leased.lock().await.observe(line.lane(), Observation::KeptFrom(refused));
+        }
         let Some((watched, child)) = watched.zip(child) else { return Ok((done?, Vec::new())) };
         let record = self.leased.lock().await.draft.record().clone();
         let when = record.lanes[job.lane]

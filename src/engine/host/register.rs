@@ -14,7 +14,7 @@ use crate::model::text::shell_word;
 impl Engine {
     /// Registers the job or takes its file's changes into use. Writes nothing when there is nothing new.
     pub async fn register(&self, job: &Job) -> Result<StoredJob> {
-        super::confinement::confinement_of(job)?;
+        super::confinement::sandbox_of(job)?;
         super::billing::warn(job);
         let stored = loop {
             if let Some(stored) = self.with_retry(|| self.ledger.job(&job.name)).await? {

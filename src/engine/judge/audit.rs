@@ -3,7 +3,7 @@
 use super::fresh::FreshCheckout;
 use super::{Court, IN_A_FRESH_CHECKOUT, Judge, Trial};
 use crate::decide::noise::{self, Noise};
-use crate::decide::{Draft, Observation};
+use crate::decide::{Draft, Observation, notices};
 use crate::engine::host::confinement::guardian_for;
 use crate::engine::host::work_folder::{environment, workdir_of};
 use crate::engine::host::{Error, Result, now};
@@ -38,6 +38,9 @@ impl<'a> Judge<'a> {
         let guard = Guard::default();
         let (watched, _) = guard.begin(site, Some(Child::Check)).await;
         let done = Box::pin(work).await;
+        if let Some(advice) = notices::how_to_allow(&self.guardian.take_refused_paths(), &job.settings) {
+            tracing::warn!(job = job.name, "{advice}");
+        }
         let seen = guard.end(site, watched.expect("a child was named"), "while the check ran").await;
         match seen.into_iter().last() {
             Some(Observation::Breach(breach)) => Err(Error::Breach(breach)),

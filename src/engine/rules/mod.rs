@@ -205,7 +205,7 @@ impl Guard {
 }
 
 fn can_leave_its_lane(site: Site<'_>) -> bool {
-    site.job.lane == Own || site.guardian.confinement().is_none()
+    site.job.lane == Own || !site.guardian.confinement().is_some_and(|it| it.is_strict())
 }
 
 impl Watch {

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::jobfile;
 use crate::model::agents::{Attempt, Role};
 use crate::model::change::{Change, Drafts, Edit, Opinion, Purpose, Setback, Stage, TreeMark};
+use crate::model::job::Level;
 use crate::model::job::Settings;
 use crate::model::plan::SameFailure;
 use crate::model::record::LaneId::{self, Own};
@@ -61,6 +62,9 @@ pub(super) fn upgrade(old: Value, guards: &[String], definitions: &[String]) -> 
         if let Some(value) = old.pointer(&format!("/{from}")).filter(|value| !value.is_null()) {
             *to.split('/').fold(&mut new, |object, key| &mut object[key]) = value.clone();
         }
+    }
+    if old["terms"]["sandboxed"] == true {
+        new["settings"]["sandbox"] = json!(Level::Strict);
     }
     if let Some([last_event, dropped]) = old["inbox"]["told"].as_array().map(Vec::as_slice) {
         new["inbox"]["told"] = json!({ "last_event": last_event, "dropped": dropped });

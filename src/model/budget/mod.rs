@@ -19,6 +19,8 @@ pub struct Limits {
     pub max_cost: Option<f64>,
     pub max_tokens: Option<u64>,
     pub max_duration: Option<Duration>,
+    /// In bytes, for one command with all that it starts. `None` leaves it to the machine's size.
+    pub max_memory: Option<u64>,
     pub max_cost_per_day: Option<f64>,
     pub max_iterations_per_day: Option<u32>,
     /// For all jobs on an agent's account together, by the UTC day.
@@ -33,6 +35,7 @@ impl Default for Limits {
             max_cost: None,
             max_tokens: None,
             max_duration: None,
+            max_memory: None,
             max_cost_per_day: None,
             max_iterations_per_day: None,
             max_account_cost_per_day: None,

@@ -40,7 +40,7 @@ pub struct Job {
     /// The lane whose folder that is.
     pub lane: LaneId,
     pub heartbeat: Option<Template>,
-    pub sandbox: Option<Sandbox>,
+    pub sandbox: Sandbox,
     /// What `env_file` adds to the environment of agents and checks.
     pub environment: BTreeMap<String, String>,
     pub secrets: Secrets,
@@ -101,7 +101,7 @@ impl Job {
             work_folder: None,
             lane: LaneId::Own,
             heartbeat: None,
-            sandbox: None,
+            sandbox: Sandbox::default(),
             environment: BTreeMap::new(),
             secrets: Secrets::default(),
             from_config: Vec::new(),

@@ -8,6 +8,7 @@ use std::time::Duration;
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
+use super::Level;
 use crate::model::Fingerprint;
 use crate::model::agents::{Candidate, Seat};
 use crate::model::budget::Limits;
@@ -16,7 +17,7 @@ use crate::model::page::Channel;
 use crate::model::schedule::{Backoff, Schedule};
 use crate::model::search::{Criterion, Revert};
 use crate::model::standing::MenuItem;
-use crate::model::text::{dollars, span};
+use crate::model::text::{dollars, size, span};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -60,8 +61,8 @@ pub struct Settings {
     pub read_only: bool,
     /// The patterns of `protect`.
     pub protected: Vec<String>,
-    /// Everything that runs the agent's code is confined.
-    pub sandboxed: bool,
+    /// How everything that runs the agent's code is confined.
+    pub sandbox: Level,
 
     pub plan: Option<PlanSettings>,
     pub review: Option<ReviewSettings>,
@@ -156,6 +157,10 @@ impl Settings {
         self.review.map_or(ReviewSettings::DEFAULT_ROUNDS, |review| review.max_rounds)
     }
 
+    pub fn is_sandboxed(&self) -> bool {
+        self.sandbox != Level::Off
+    }
+
     pub fn has_fallbacks(&self) -> bool {
         self.agents.iter().any(|agent| agent.seat.fallback().is_some())
     }
@@ -194,6 +199,7 @@ impl Settings {
             ("max_cost", limits.max_cost.map(dollars)),
             ("max_tokens", limits.max_tokens.map(|tokens| tokens.to_string())),
             ("max_duration", limits.max_duration.map(span)),
+            ("max_memory", limits.max_memory.map(size)),
             ("max_cost_per_day", limits.max_cost_per_day.map(dollars)),
             ("max_iterations_per_day", limits.max_iterations_per_day.map(|attempts| attempts.to_string())),
             ("max_account_cost_per_day", limits.max_account_cost_per_day.map(dollars)),

@@ -1,6 +1,7 @@
 //! The counts, spend and progress of one round. `reopen` starts a new one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +37,10 @@ pub struct Round {
     /// What has passed on the latest tree that was measured. The job is done when that makes a [`Proof`].
     pub passed: Vec<Passed>,
     pub evidence: Evidence,
+    /// What the sandbox has kept the job from.
+    pub refused_paths: BTreeSet<PathBuf>,
+    /// What became of the user's own things while the job ran.
+    pub noticed: Vec<Prose>,
     /// For each subject, what its agent is told of the one edit to protected files that was undone.
     pub undone: BTreeMap<String, Prose>,
 }

@@ -2,6 +2,7 @@
 
 mod prose;
 
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 pub use prose::*;
@@ -139,6 +140,22 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let word = word.to_lowercase();
     let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name));
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+/// `..` is resolved by the text, since the path may not exist yet.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => _ = plain.pop(),
+            other => plain.push(other),
+        }
+    }
+    plain
+}
+
+pub fn size(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).to_string()
 }
 
 #[cfg(test)]

@@ -17,11 +17,28 @@ pub(super) enum Access {
 /// Sorted, so that a folder is mounted before what lies in it. Paths are canonical, and those that do
 /// not exist are left out, since nothing can be mounted on them.
 #[derive(Default)]
-pub(super) struct Mounts(pub BTreeMap<PathBuf, Access>);
+pub(super) struct Table(pub BTreeMap<PathBuf, Access>);
 
-impl Mounts {
+impl Table {
     pub fn access_to(&self, path: &Path) -> &Access {
         path.ancestors().find_map(|folder| self.0.get(folder)).unwrap_or(&Access::ReadOnly)
+    }
+
+    pub fn paths_with(&self, wanted: &Access) -> Vec<&Path> {
+        self.0.iter().filter(|(_, access)| *access == wanted).map(|(path, _)| &**path).collect()
+    }
+
+    /// Takes out what only a mount could enforce, which is every entry inside a writable one. Gives those that were hidden.
+    pub fn flatten(&mut self) -> Vec<PathBuf> {
+        let mut unenforced = Vec::new();
+        for (path, access) in std::mem::take(&mut self.0) {
+            if !self.is_writable(&path) {
+                self.0.insert(path, access);
+            } else if access == Access::Hidden {
+                unenforced.push(path);
+            }
+        }
+        unenforced
     }
 
     pub fn make_private(&mut self, path: &Path) {

@@ -1,4 +1,4 @@
-"""Usage: main.py LOOPCTL [peers] [scale] [waste] [cheats] [runs] [noise] [parallel] [repository].
+"""Usage: main.py LOOPCTL [peers] [scale] [waste] [cheats] [runs] [noise] [parallel] [repository] [safety].
 
 Prints Markdown tables. `benches/run` sets up what it needs.
 """
@@ -13,6 +13,7 @@ import noise
 import parallel
 import repository
 import runs
+import safety
 
 WITH_POSTGRES = ["peers", "scale", "waste"]
 WITHOUT_POSTGRES = {
@@ -21,6 +22,7 @@ WITHOUT_POSTGRES = {
     "noise": noise.run,
     "parallel": parallel.run,
     "repository": repository.run,
+    "safety": safety.run,
 }
 SECTIONS = [*WITH_POSTGRES, *WITHOUT_POSTGRES]
 

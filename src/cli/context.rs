@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use super::exit::Failure;
 use crate::control::{self, Operator};
 use crate::decide::{Draft, Observation, Pace};
-use crate::engine::{Engine, Scope, in_worktree, now};
+use crate::engine::{DiskAlarm, Engine, Scope, host_name, in_worktree, now};
 use crate::jobfile::{self, DEFAULT_FILE, Source};
 use crate::ledger::{Address, Ledger, StoredJob};
 use crate::model::job::Job;
@@ -98,11 +98,25 @@ impl Global {
         }
     }
 
+    /// Pages for the jobs in `sources` if the ledger cannot be opened for lack of room.
+    pub async fn page_if_out_of_room(&self, sources: impl FnOnce() -> Vec<Source>) {
+        let Ok(state) = StateFolder::locate() else { return };
+        let (alarm, address) =
+            (DiskAlarm::new(&state), self.ledger.as_deref().and_then(|url| url.parse::<Address>().ok()));
+        if alarm.full_one(address.as_ref().and_then(Address::sqlite_file).as_deref()).is_some()
+            && let Err(failure) = self.ledger().await
+        {
+            sources().iter_mut().filter_map(|it| it.load().ok()).for_each(|job| alarm.enlist(&job.name, &job.settings));
+            alarm.sound(&failure.message).await;
+        }
+    }
+
     /// `outage_timeout` is how long an outage of the ledger is waited out, once it has been opened.
     pub async fn engine(&self, command: &str, outage_timeout: Duration) -> Result<Engine, Failure> {
-        let actor = format!("loopctl {command} (pid {} on {})", std::process::id(), host());
+        let actor = format!("loopctl {command} (pid {} on {})", std::process::id(), host_name());
         let mut engine = Engine::new(self.ledger().await?.clone(), StateFolder::locate()?, self.lease, actor);
         engine.outage_timeout = outage_timeout;
+        crate::engine::sweep(&engine.state.0);
         crate::web::push_metrics(&engine.ledger);
         Ok(engine)
     }
@@ -112,7 +126,7 @@ impl Global {
         let named =
             ["SUDO_USER", "USER"].iter().find_map(|name| std::env::var(name).ok().filter(|user| !user.is_empty()));
         let user = named.or_else(login).unwrap_or_else(|| format!("uid {}", nix::unistd::getuid()));
-        Ok(Operator { ledger: self.ledger().await?, actor: format!("{user}@{}", host()), now: now() })
+        Ok(Operator { ledger: self.ledger().await?, actor: format!("{user}@{}", host_name()), now: now() })
     }
 
     /// The job as the ledger has it under the settings of its file, for a command that only looks.
@@ -179,6 +193,7 @@ pub async fn lock_idle_job(
     record: &Record,
 ) -> Result<Record, Failure> {
     const LONGEST: Duration = Duration::from_secs(24 * 3600);
+    engine.take_over(&global.find(&record.name).await?).await?;
     engine.state.job(record).create()?;
     let is_locked = guardian.hold(&engine.state.lock(record), Deadline::within(LONGEST)).await?.is_some();
     let StoredJob { record, owner } = global.find(&record.name).await?;
@@ -203,10 +218,6 @@ pub fn plan_of(job: &Job, known: &Board) -> Result<Option<Plan>, Failure> {
     path.map(|path| crate::plan::read(&path, known)).transpose().map_err(Failure::usage)
 }
 
-fn host() -> String {
-    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
-}
-
 /// One job file. A folder stands for its `loop.toml`.
 pub fn source(file: Option<&Path>) -> Source {
     let path = jobfile::absolute(file.unwrap_or(Path::new(DEFAULT_FILE)));
@@ -217,4 +228,8 @@ pub fn scope(paths: &[PathBuf]) -> Scope {
     let default = [PathBuf::from(DEFAULT_FILE)];
     let paths = if paths.is_empty() { &default } else { paths };
     Scope { paths: paths.iter().map(|path| jobfile::absolute(path)).collect(), name: None }
+}
+
+pub fn sources_in(scope: &Scope) -> Vec<Source> {
+    scope.paths.iter().flat_map(|path| jobfile::discover(path, |_| false)).flatten().map(Source::file).collect()
 }

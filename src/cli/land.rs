@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::context::{self, Global};
 use super::exit::{COULD_NOT_WORK, Failure, Outcome, SUCCESS};
 use super::show::{self, Facts};
+use super::signals::{OnHangup, Signals};
 use crate::decide::Draft;
 use crate::engine::{self, Merge};
 use crate::git::job_branch;
@@ -31,19 +32,30 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let guardian = engine::guardian_for(&job)?;
     let record = context::lock_idle_job(global, &engine, &guardian, &record).await?;
     refuse_unfinished_work(&record)?;
-    let (draft, cancel) = (global.draft_of(&job).await?, Cancel::default());
+    let signals = Signals::listen(engine.shutdown.clone(), Duration::ZERO, OnHangup::End)?;
+    let draft = global.draft_of(&job).await?;
     let (name, branch) = (shell_word(&record.name), job_branch(&record.name));
     tracing::info!(job = record.name, "checking {branch} as it would be merged, in a fresh checkout");
 
-    let (into, commit, check) = match global
-        .unless_breached(&job, engine.merge(&job, &draft, &guardian, &cancel).await)
-        .await?
-    {
-        Merge::Made { into, commit, check } => (into, commit, check),
+    let merge =
+        global.unless_breached(&job, engine.merge(&job, &draft, &guardian, &engine.shutdown.cancel).await).await;
+    if let (Some(code), false) = (signals.exit_code(), matches!(merge, Ok(Merge::Made { .. }))) {
+        return Err(Failure { code, message: format!("interrupted; `loopctl land {name}` goes on from here") });
+    }
+    let is_new = matches!(merge, Ok(Merge::Made { .. }));
+    let (into, commit, check) = match merge? {
+        Merge::Found { into, check, .. } if !check.is_met() => {
+            let message = format!(
+                "{into} has all of {branch}, but the check does not pass there: it {}. Mend that, and run this again",
+                check.describe()
+            );
+            return Err(Failure { code: COULD_NOT_WORK, message });
+        }
+        Merge::Made { into, commit, check } | Merge::Found { into, commit, check } => (into, commit, check),
         Merge::Conflicts { into, paths } => {
             let message = format!(
                 "{branch} and {into} conflict in {}, so nothing was changed; `git merge {branch}` lets you resolve that, \
-                 and `loopctl land {name}` then removes the worktree",
+                 and `loopctl land {name}` then checks the result",
                 some_of(&paths, 10)
             );
             return Err(Failure { code: COULD_NOT_WORK, message });
@@ -71,7 +83,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         Ok(())
     };
     operator.amend(&record.name, noting).await?;
-    let kept = engine.remove_worktrees(&record, &guardian, &cancel).await.unwrap_or_else(|error| {
+    let kept = engine.remove_worktrees(&record, &guardian, &Cancel::default()).await.unwrap_or_else(|error| {
         tracing::warn!(job = record.name, "{error}");
         Default::default()
     });
@@ -83,14 +95,12 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         }));
         return Ok(SUCCESS);
     }
-    show::line(match check {
-        Some(_) => format!("Merged {branch} into {}, which is now at {commit:.12}.", plain(&into)),
-        None => format!("{} already has all of {branch}, so nothing was merged or checked.", plain(&into)),
+    show::line(match is_new {
+        true => format!("Merged {branch} into {}, which is now at {commit:.12}.", plain(&into)),
+        false => format!("{} already has all of {branch}, and passes the check.", plain(&into)),
     });
     let mut facts = Facts::default();
-    if let Some(check) = &check {
-        facts.add_check(check);
-    }
+    facts.add_check(&check);
     kept.refs.iter().for_each(|saved| facts.add("notes", format!("what else a worktree held is saved as {saved}")));
     kept.folders.iter().for_each(|folder| facts.add("ignored files", format!("are kept in {}", folder.display())));
     if open_tasks.is_empty() {

@@ -103,8 +103,17 @@ pub async fn relocate(args: MoveArgs, global: &Global) -> Outcome {
         )));
     }
     global.operator().await?.operate(&record, &Operation::Move(workdir), args.common.reason.as_deref()).await?;
+    let engine = global.engine("move", Duration::ZERO).await?;
     if let Some((job, _)) = job {
-        global.engine("move", Duration::ZERO).await?.register(&job).await?;
+        engine.register(&job).await?;
+    }
+    // A supervisor that holds the job does this itself.
+    let moved = global.find(&record.name).await?.record;
+    let guardian = crate::engine::guardian_for_git(&moved.settings)?;
+    if moved.settings.git.worktree
+        && let Ok(moved) = super::context::lock_idle_job(global, &engine, &guardian, &moved).await
+    {
+        engine.follow_move(&moved, &guardian, &engine.shutdown.cancel).await?;
     }
     print_result(&record.name, args.common.json, global).await
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 use super::context::Global;
 use super::exit::{COULD_NOT_WORK, Outcome, SUCCESS};
 use super::show;
-use crate::engine::now;
+use crate::engine::{now, sweep};
 use crate::ledger::Pruned;
 use crate::model::agents::Role;
 use crate::model::schedule::parse_duration;
 use crate::model::text::{count, moment};
-use crate::workspace::StateFolder;
+use crate::process::Guardian;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,8 +25,9 @@ pub struct Args {
 }
 
 pub async fn execute(args: Args, global: &Global) -> Outcome {
-    let ledger = global.ledger().await?;
-    let state = StateFolder::locate()?;
+    let engine = global.engine("prune", Duration::ZERO).await?;
+    let (ledger, state, guardian) = (&engine.ledger, &engine.state, Guardian::spawn()?);
+    sweep(&std::env::temp_dir());
     let before = now() - args.older_than;
     let jobs = match &args.job {
         Some(job) => vec![Ok(global.find(job).await?)],
@@ -46,6 +47,9 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         };
         ledger.prune(record, before, &mut pruned).await?;
         files += state.job(record).prune(before.into(), record.last(Role::Work))?;
+        if let Err(error) = engine.prune_refs(record, before, &guardian).await {
+            tracing::warn!(job = record.name, "its snapshots were not pruned: {error}");
+        }
     }
     let Pruned { attempts, wakes, pages } = pruned;
     if args.json {

@@ -10,6 +10,7 @@ use crate::model::record::{LaneId, Record, State};
 use crate::model::text::{plain, shell_word};
 use crate::process::Cancel;
 use crate::summary::Summary;
+use crate::workspace::backup::Backup;
 
 const LISTED: usize = 40;
 
@@ -43,7 +44,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     if args.best && to.is_none() {
         match args.json {
             true => show::json(&serde_json::json!({
-                "attempt": null, "discarded": [], "saved_as": null, "undo": null, "set_aside": null,
+                "attempt": null, "discarded": [], "saved_as": null, "undo": null, "set_aside": null, "left": [],
             })),
             false => show::line("No attempt has changed the tree since it measured best."),
         }
@@ -51,11 +52,15 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     }
     let recovery = operator.plan_recovery(record, &work_folder, to).await?;
     let number = recovery.attempt.number;
+    let job_folder = engine.state.job(record);
+    let backup = Backup::new(&work_folder.git.repository.top, &job_folder);
+    let lost = backup.lost_since(number);
     let discarded: Vec<_> = recovery
         .commits
         .iter()
         .map(|commit| format!("drop the commit {commit}"))
         .chain(recovery.files.clone())
+        .chain(lost.keys().map(|name| format!("bring back {}, which git does not hold", name.display())))
         .collect();
     if !args.json {
         let is_left = |file: &&PathBuf| !recovery.changes_file(&work_folder, file);
@@ -73,8 +78,15 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
                 plain(&crate::model::text::some_of(&recovery.overlooked, 5))
             ));
         }
+        if !recovery.mixed.is_empty() {
+            show::line(format!(
+                "This leaves {}, which also holds edits from after the attempt. `git restore --source {:.12} -- PATH` undoes both.",
+                plain(&crate::model::text::some_of(&recovery.mixed, 5)),
+                recovery.snapshot
+            ));
+        }
         if discarded.is_empty() {
-            show::line(format!("The tree already stands as it did before attempt {number}."));
+            show::line(format!("There is nothing of attempt {number} or a later one to undo."));
             return Ok(SUCCESS);
         }
         show::line(format!("Going back to before attempt {number} in {} will:", work_folder.path().display()));
@@ -94,6 +106,10 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         return Err(Failure::usage("nothing was changed; answer y, or pass --yes"));
     }
     let (saved_as, restored) = operator.recover(record, &work_folder, &recovery).await?;
+    backup.bring_back(
+        &lost,
+        &job_folder.set_aside().join(format!("before-recovery-{}", operator.now.format("%Y%m%dT%H%M%S"))),
+    )?;
     // With the recovered files in the index, the second `restore` also removes those that were brought back.
     let back_to_head = recovery.head.as_ref().map(|head| format!(" {head}")).unwrap_or_default();
     let undo = format!(
@@ -105,6 +121,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         let set_aside = restored.set_aside.map(|(folder, _)| folder);
         show::json(&serde_json::json!({
             "attempt": number, "discarded": discarded, "saved_as": saved_as, "undo": undo, "set_aside": set_aside,
+            "left": recovery.mixed,
         }));
     } else {
         if let Some(note) = restored.note() {

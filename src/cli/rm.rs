@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::context::{self, Global};
 use super::exit::{Failure, Outcome, SUCCESS};
 use super::show;
-use crate::model::text::{count, shell_word};
+use crate::model::text::{count, shell_word, some_of};
 use crate::process::Cancel;
 
 #[derive(clap::Args)]
@@ -25,11 +25,15 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let guardian = crate::engine::guardian_for_git(&record.settings)?;
     let record = context::lock_idle_job(global, &engine, &guardian, &record).await?;
     let (name, attempts) = (shell_word(&record.name), count(record.attempts_ever(), "attempt"));
-    if !args.yes && !show::agrees(&format!("Forget {name}, with its {attempts}, its spend and its logs?"))? {
+    if !args.yes
+        && !show::agrees(&format!("Forget {name}, with its {attempts}, its spend, its logs and its snapshots?"))?
+    {
         return Err(Failure::usage("nothing was changed; answer y, or pass --yes"));
     }
     let cancel = Cancel::default();
     let saved = engine.remove_worktrees(&record, &guardian, &cancel).await?.refs;
+    let traces = engine.remove_traces(&record, &guardian, &cancel).await?;
+    let (branch, set_aside) = (traces.branch, engine.state.job(&record).remove()?);
     if !engine.ledger.forget(&record).await? {
         let mut refusal = format!("{name} has just been woken; `loopctl stop {name}` first");
         if !saved.is_empty() {
@@ -37,13 +41,12 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         }
         return Err(Failure::usage(refusal));
     }
-    let branch = engine.branch_left_by(&record, &guardian, &cancel).await?;
-    let set_aside = engine.state.job(&record).remove()?;
     if args.json {
         let name = &record.name;
-        show::json(
-            &serde_json::json!({ "name": name, "branch": branch, "saved_as": saved.first(), "saved": saved, "set_aside": set_aside }),
-        );
+        show::json(&serde_json::json!({
+            "name": name, "branch": branch, "saved_as": saved.first(), "saved": saved, "set_aside": set_aside,
+            "refs": traces.refs, "set_aside_in_git": traces.set_aside,
+        }));
         return Ok(SUCCESS);
     }
     show::line(format!("Forgot {name}."));
@@ -51,7 +54,11 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         show::line(format!("Its unlanded work stays on the branch {branch}."));
     }
     saved.iter().for_each(|saved| show::line(format!("What it had not committed is saved as {saved}.")));
-    if let Some(folder) = set_aside {
+    let others = Vec::from_iter(traces.refs.iter().filter(|name| !saved.contains(name)));
+    if !others.is_empty() {
+        show::line(format!("Work that is nowhere else stays under {}.", some_of(&others, 5)));
+    }
+    for folder in set_aside.into_iter().chain(traces.set_aside) {
         show::line(format!("Its ignored files, and what it had set aside, stay in {}.", folder.display()));
     }
     if let Some(file) = record.settings.file.filter(|file| file.exists()) {

@@ -58,7 +58,8 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         let engine = global.engine("run", Duration::ZERO).await?;
         let (job, stored) = Foreground { engine: &engine, source, once: args.once }.register().await?;
         warn_of_mistakes(&job);
-        return detach::start(&stored.record, args.json, global).await;
+        engine.take_over(&stored).await?;
+        return detach::start(&global.find(&job.name).await?.record, args.json, global).await;
     }
     let screen = Arc::new(Screen::new(args.watch, global.log_format));
     let mut session = Session::open(global, "run", source, Some(screen.clone())).await?;
@@ -188,6 +189,7 @@ impl Session {
     ) -> Result<Self, Failure> {
         // A refused file is the user's first concern, even where the ledger is out of reach too.
         let refusal = source.load().err();
+        global.page_if_out_of_room(|| vec![source.clone()]).await;
         let mut engine =
             global.engine(command, LEDGER_PATIENCE).await.map_err(|failure| refusal.map_or(failure, Into::into))?;
         engine.watcher = screen.map(|screen| screen as _);

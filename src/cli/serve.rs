@@ -32,7 +32,11 @@ pub async fn execute(Args { fleet, listen, access }: Args, global: &Global) -> O
     let shutdown = Shutdown::default();
     // By custom SIGHUP means "reload", which the daemon does by itself.
     Signals::listen(shutdown.clone(), fleet.grace, OnHangup::Ignore)?;
-    let Some(opened) = shutdown.draining.run_until_cancelled(global.await_ledger(LEDGER_PATIENCE)).await else {
+    let opening = async {
+        global.page_if_out_of_room(|| context::sources_in(&scope)).await;
+        global.await_ledger(LEDGER_PATIENCE).await
+    };
+    let Some(opened) = shutdown.draining.run_until_cancelled(opening).await else {
         return Ok(SUCCESS);
     };
     opened?;

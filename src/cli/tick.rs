@@ -34,10 +34,12 @@ pub struct Args {
 }
 
 pub async fn execute(Args { fleet, now }: Args, global: &Global) -> Outcome {
+    let scope = context::scope(&fleet.paths);
+    global.page_if_out_of_room(|| context::sources_in(&scope)).await;
     // An outage is waited out for one lease only, since a tick that hangs holds up its timer.
     let engine = global.engine("tick", global.lease).await?;
     let signals = Signals::listen(engine.shutdown.clone(), fleet.grace, OnHangup::End)?;
-    daemon::tick(&engine, &context::scope(&fleet.paths), now, fleet.concurrency.get()).await?;
+    daemon::tick(&engine, &scope, now, fleet.concurrency.get()).await?;
     // A drain that finished in time recorded its wakes like any other tick.
     Ok(signals.exit_code().filter(|_| engine.shutdown.cancel.cause().is_some()).unwrap_or(SUCCESS))
 }

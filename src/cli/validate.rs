@@ -256,7 +256,7 @@ fn warnings(job: &Job) -> Vec<String> {
     let no_plan = no_plan.map(|tasks| format!("the plan {} does not exist yet", tasks.plan.display()));
     let of_sandbox = sandbox_of(job).into_iter().flat_map(|sandbox| sandbox.warnings);
     let of_files = crate::workspace::rules::idle_patterns(job).into_iter().chain(no_plan);
-    let not_there = job.worktree.copy.iter().filter(|name| !job.settings.workdir.join(name).exists());
+    let not_there = job.settings.copied.iter().filter(|name| !job.settings.workdir.join(name).exists());
     let of_worktree = not_there.map(|name| format!("`copy` names {}, which does not exist", name.display()));
     let of_files = of_files.chain(of_worktree);
     of_files.chain(of_sandbox).chain(engine::billing_warnings(job)).collect()

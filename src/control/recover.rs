@@ -19,6 +19,8 @@ pub struct Recovery {
     pub commits: Vec<Prose>,
     /// The files that git is told not to look at, which were not saved and so cannot be restored.
     pub overlooked: Vec<String>,
+    /// The files that stay as they are, since they also hold someone else's edits.
+    pub mixed: Vec<String>,
     /// Where HEAD is now.
     pub head: Option<CommitId>,
     /// The snapshot to go back to.
@@ -41,6 +43,10 @@ impl Recovery {
 
 fn refusal(reason: String) -> Error {
     Refusal(reason).into()
+}
+
+fn by_hand(snapshot: &str) -> String {
+    format!("`git restore --source {snapshot:.12} -- PATH` brings single files back")
 }
 
 async fn read(folder: &WorkFolder<'_>) -> Result<Reading, Error> {
@@ -81,11 +87,30 @@ impl Operator<'_> {
             }
         }
         let head = reading.status.head.clone();
-        let target =
+        let mut target =
             folder.target(reading.everything(), &snapshot, attempt.head_before.as_ref(), &kept(record)).await?;
-        let commits = folder.git.commits_between(attempt.head_before.as_deref(), head.as_deref()).await?;
+        let mut mixed = Vec::new();
+        if folder.place == Place::Checkout {
+            let attempts =
+                self.ledger.attempts(name, Role::Work, u32::MAX, record.attempts_ever() + 1 - number).await?;
+            let periods = Attempt::periods(&attempts, reading.status.branch.as_ref());
+            let narrowed = folder.narrow(target, &periods, &reading.state(None), &kept(record)).await?;
+            (target, mixed) =
+                narrowed.map_err(|why| refusal(format!("{why}; use `git revert`, or {}", by_hand(&snapshot))))?;
+        }
+        let commits = folder.git.commits_between(target.head.as_deref(), head.as_deref()).await?;
         let overlooked = folder.overlooked_files().await?;
-        Ok(Recovery { files: target.describe(folder), attempt, commits, overlooked, head, snapshot, reading, target })
+        Ok(Recovery {
+            files: target.describe(folder),
+            attempt,
+            commits,
+            overlooked,
+            mixed,
+            head,
+            snapshot,
+            reading,
+            target,
+        })
     }
 
     /// Saves the tree first, and gives the ref that holds it. The caller holds the job's lock.
@@ -124,7 +149,7 @@ fn kept(record: &Record) -> Vec<PathBuf> {
     Vec::from_iter(record.settings.file.clone().filter(is_the_operators))
 }
 
-/// In the user's checkout, loopctl rewrites no operation in progress, no pushed commit and no other job's work.
+/// In the user's checkout, loopctl rewrites no operation in progress and no other job's work.
 async fn refuse_harm_to_others(
     record: &Record,
     folder: &WorkFolder<'_>,
@@ -132,20 +157,12 @@ async fn refuse_harm_to_others(
     reading: &Reading,
 ) -> Result<(), Error> {
     let number = attempt.number;
-    let by_hand = format!(
-        "`git restore --source {:.12} -- PATH` brings single files back",
-        attempt.snapshot.as_deref().unwrap_or("")
-    );
+    let by_hand = by_hand(attempt.snapshot.as_deref().unwrap_or_default());
     if let Some(operation) = folder.operation_in_progress(reading) {
         return Err(refusal(format!("{operation} is in progress; finish it or abort it first")));
     }
     if let Some(other) = folder.other_job_since(&record.uid, attempt.started_at) {
         return Err(refusal(format!("the job {other} has worked here since attempt {number} began; {by_hand}")));
     }
-    match &reading.status.head {
-        Some(head) if folder.git.has_pushed_any(attempt.head_before.as_deref(), head).await? => Err(refusal(format!(
-            "a remote has commits made since attempt {number} began; use `git revert`, or {by_hand}"
-        ))),
-        _ => Ok(()),
-    }
+    Ok(())
 }

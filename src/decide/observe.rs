@@ -125,6 +125,8 @@ pub enum Observation {
     Ordered(Decision, String),
     /// The work was cut short between an attempt and its verdict. Holds the work folder as it was left, where that matters.
     Interrupted(Box<Checked>),
+    /// The user's checkout as an attempt left it, where no check has said so.
+    Left(Box<Checked>),
     /// Another job has run into a usage limit on the account that this one was about to use.
     AccountHeld(Seat, AccountHold),
     /// The account of this agent has no room under its daily cap.
@@ -263,6 +265,7 @@ impl Draft {
                 self.end_period(lane, left);
                 self.revert("it was interrupted".into(), now);
             }
+            Observation::Left(left) => self.end_period(lane, left),
             Observation::AccountFull(seat, account, load) => self.take_account_load(*seat, account, load, now),
             Observation::Failed { failure, jitter_seed } => self.take_failure(lane, failure, *jitter_seed, now),
             Observation::Logged(decision, what) => _ = self.log(*decision, what.clone(), now),

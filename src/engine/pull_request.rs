@@ -78,7 +78,7 @@ pub async fn describe(context: &Context<'_>) -> StepResult {
 /// A repository that lints its commit messages usually lints the titles of pull requests too.
 fn title(Context { job, .. }: &Context<'_>) -> String {
     let title = format!("Finish {}", job.name);
-    let message = job.worktree.message(&job.name, &job.name, &title).unwrap_or(title);
+    let message = job.message_for(&job.name, &title).unwrap_or(title);
     redact(message.lines().next().unwrap_or_default()).into_owned()
 }
 

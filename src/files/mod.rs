@@ -55,3 +55,19 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     new.as_file().sync_data()?;
     new.persist(&path).map(drop).map_err(|failed| failed.error)
 }
+
+/// What a user may still write to the disk that `path` lies on. `None` where that is not known, or it is read-only.
+pub fn free_bytes(path: &Path) -> Option<u64> {
+    let disk = path.ancestors().find_map(|it| nix::sys::statvfs::statvfs(it).ok())?;
+    if disk.blocks() == 0 || disk.flags().contains(nix::sys::statvfs::FsFlags::ST_RDONLY) {
+        return None;
+    }
+    let blocks = if nix::unistd::geteuid().is_root() { disk.blocks_free() } else { disk.blocks_available() };
+    let has_inodes = disk.files() == 0 || disk.files_free() > 0;
+    Some(if has_inodes { blocks as u64 * disk.fragment_size() as u64 } else { 0 })
+}
+
+pub fn is_disk_full(path: &Path) -> bool {
+    const LEAST_ROOM: u64 = 256 * 1024;
+    free_bytes(path).is_some_and(|free| free < LEAST_ROOM)
+}

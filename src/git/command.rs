@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{GitError, Repository, Result};
+use super::{GitError, Hooks, LocalFiles, Repository, Result};
 use crate::model::command::{Ending, Stream};
 use crate::process::{Cancel, Flow, Guardian, Launch, Limits, Tail};
 
 const DEADLINE: Duration = Duration::from_secs(5 * 60);
 /// A commit's hooks may run a test suite, and a push or a checkout may move a lot of data.
-const DEADLINE_WITH_HOOKS: Duration = Duration::from_secs(30 * 60);
+pub(super) const DEADLINE_WITH_HOOKS: Duration = Duration::from_secs(30 * 60);
 
 /// Room for a listing of about a million changed files.
 const MOST_OUTPUT_BYTES: usize = 128 * 1024 * 1024;
@@ -17,6 +17,8 @@ const MESSAGE_BYTES: usize = 16 * 1024;
 
 /// No command of git's holds a lock on an index or a ref for this long, unless it was killed.
 const STALE_AFTER: Duration = Duration::from_secs(3);
+/// The user's own git may hold that one while a hook of theirs runs.
+const SHARED_STALE_AFTER: Duration = Duration::from_secs(10);
 const MOST_STALE_LOCKS: usize = 5;
 
 /// Options of the user's that would change what git prints, overlook an edit, refuse a file, or leave a process behind.
@@ -49,7 +51,9 @@ pub struct Git<'a> {
     pub(super) guardian: &'a Guardian,
     pub(super) cancel: &'a Cancel,
     /// The job's own variables, which its hooks and its `ssh` may need.
-    env: Vec<(String, String)>,
+    pub(super) env: Vec<(String, String)>,
+    pub(super) hooks: Option<Hooks>,
+    pub(super) local: LocalFiles,
     /// Paths under which only this job takes locks, so that an old lock there was left by a killed git.
     pub(super) own_locks: Vec<PathBuf>,
 }
@@ -62,6 +66,7 @@ pub(super) struct Call<'g> {
     env: Vec<(String, String)>,
     input: &'g [u8],
     runs_hooks: bool,
+    deadline: Duration,
     most_bytes: usize,
 }
 
@@ -73,11 +78,13 @@ pub(super) struct Output {
     pub cut_bytes: u64,
     /// The end of stderr.
     pub stderr: String,
+    /// It failed, and the repository's disk is full. Git does not always say so.
+    is_out_of_room: bool,
 }
 
 impl<'a> Git<'a> {
     pub fn new(repository: Repository, guardian: &'a Guardian, cancel: &'a Cancel, env: Vec<(String, String)>) -> Self {
-        Self { repository, guardian, cancel, env, own_locks: Vec::new() }
+        Self { repository, guardian, cancel, env, hooks: None, local: LocalFiles::default(), own_locks: Vec::new() }
     }
 
     /// The same runner in the repository whose top is `top`, such as a submodule or a new worktree.
@@ -88,7 +95,16 @@ impl<'a> Git<'a> {
     pub(super) fn call(&self, arguments: &[&str]) -> Call<'_> {
         let arguments = arguments.iter().map(|word| (*word).to_owned()).collect();
         let (config, env) = Default::default();
-        Call { git: self, config, arguments, env, input: &[], runs_hooks: false, most_bytes: MOST_OUTPUT_BYTES }
+        Call {
+            git: self,
+            config,
+            arguments,
+            env,
+            input: &[],
+            runs_hooks: false,
+            deadline: DEADLINE,
+            most_bytes: MOST_OUTPUT_BYTES,
+        }
     }
 
     /// The id that each file's bytes have as they are on disk, before any filter.
@@ -103,9 +119,20 @@ impl<'a> Git<'a> {
 
     /// Removes a lock that a killed git has left, once it is old enough to be sure of that.
     pub(super) async fn clear_stale_lock(&self, lock: &Path) {
+        self.clear_lock_after(lock, STALE_AFTER).await;
+    }
+
+    /// With reftable one lock covers every ref, so a killed git of the job's leaves a lock that is also the user's.
+    pub(super) async fn clear_stale_table_locks(&self) {
+        for folder in [&self.repository.git_dir, &self.repository.common_dir] {
+            self.clear_lock_after(&folder.join("reftable/tables.list.lock"), SHARED_STALE_AFTER).await;
+        }
+    }
+
+    async fn clear_lock_after(&self, lock: &Path, age: Duration) {
         let made_at = || lock.symlink_metadata().and_then(|found| found.modified()).ok();
         let Some(first_seen) = made_at() else { return };
-        let wait = STALE_AFTER.saturating_sub(first_seen.elapsed().unwrap_or_default());
+        let wait = age.saturating_sub(first_seen.elapsed().unwrap_or_default());
         tokio::select! {
             () = tokio::time::sleep(wait) => {}
             _ = self.cancel.fired() => return,
@@ -157,7 +184,12 @@ impl<'g> Call<'g> {
 
     /// For what the user would do by hand: a commit, a push, a checkout. Mere bookkeeping runs no hooks.
     pub fn with_hooks(self) -> Self {
-        Self { runs_hooks: true, ..self }
+        Self { runs_hooks: true, ..self.slow() }
+    }
+
+    /// For what may move a lot of data.
+    pub fn slow(self) -> Self {
+        Self { deadline: DEADLINE_WITH_HOOKS, ..self }
     }
 
     pub fn keep_at_most(self, most_bytes: usize) -> Self {
@@ -168,8 +200,10 @@ impl<'g> Call<'g> {
     pub async fn output(self) -> Output {
         for _ in 0..MOST_STALE_LOCKS {
             let output = self.run_once().await;
-            match self.git.own_lock_in(&output.stderr).filter(|_| !output.succeeded()) {
+            match self.git.own_lock_in(&output.stderr) {
+                _ if output.succeeded() => return output,
                 Some(lock) => self.git.clear_stale_lock(&lock).await,
+                None if output.stderr.contains("cannot lock references") => self.git.clear_stale_table_locks().await,
                 None => return output,
             }
         }
@@ -207,8 +241,24 @@ impl<'g> Call<'g> {
         Ok(Some(String::from_utf8_lossy(&output.checked()?.stdout).trim_end().to_owned()))
     }
 
+    /// Shows `read` what the command prints as it comes, and keeps none of it.
+    pub async fn stream(self, read: impl FnMut(&[u8])) -> Result<()> {
+        self.launch(read).await.checked().map(drop)
+    }
+
     async fn run_once(&self) -> Output {
-        let Git { repository, guardian, cancel, .. } = self.git;
+        let (mut stdout, mut cut_bytes) = (Vec::new(), 0);
+        let keep = |block: &[u8]| {
+            let (kept, cut) = block.split_at(block.len().min(self.most_bytes - stdout.len()));
+            stdout.extend(kept);
+            cut_bytes += cut.len() as u64;
+        };
+        let output = self.launch(keep).await;
+        Output { stdout, cut_bytes, ..output }
+    }
+
+    async fn launch(&self, mut on_stdout: impl FnMut(&[u8])) -> Output {
+        let (Git { repository, guardian, cancel, .. }, verb) = (self.git, self.arguments[0].clone());
         let no_hooks = (!self.runs_hooks).then_some("core.hooksPath=/dev/null");
         let config = OVERRIDES.into_iter().chain(no_hooks).chain(self.config.iter().copied());
         let mut argv = vec!["git".to_owned()];
@@ -223,29 +273,31 @@ impl<'g> Call<'g> {
         );
         env.extend(self.env.iter().cloned());
 
-        let mut stdout = Vec::new();
-        let mut cut_bytes = 0;
         let mut stderr = Tail::new(MESSAGE_BYTES);
         let keep = |stream, block: &[u8]| {
             match stream {
                 Stream::Stderr => stderr.push(block),
-                Stream::Stdout => {
-                    let (kept, cut) = block.split_at(block.len().min(self.most_bytes - stdout.len()));
-                    stdout.extend(kept);
-                    cut_bytes += cut.len() as u64;
-                }
+                Stream::Stdout => on_stdout(block),
             }
             Flow::Going
         };
-        let limits =
-            Limits { timeout: if self.runs_hooks { DEADLINE_WITH_HOOKS } else { DEADLINE }, idle_timeout: None };
+        let limits = Limits { timeout: self.deadline, idle_timeout: None };
         // Bookkeeping ends by itself in a moment, and leaves no stale lock if it is allowed to.
         let mut launch = Launch { dies_with_guardian: self.runs_hooks, ..Launch::new(argv, env, &repository.top) };
-        let ending = match self.git.confine(&mut launch, &self.arguments[0], self.runs_hooks).await {
-            Ok((side, _stand_ins)) => guardian.run_on(side, launch, self.input, limits, cancel, keep).await.ending,
-            Err(cause) => cancel.cause().unwrap_or(Ending::NotStarted(format!("{} {cause}", super::confined::REFUSED))),
+        let stand_ins = if self.runs_hooks { self.git.stand_ins(&verb).await } else { Ok(None) };
+        if let Ok(Some(folder)) = &stand_ins {
+            launch.argv.splice(1..1, ["-c".into(), format!("core.hooksPath={}", folder.path().display())]);
+        }
+        let ending = match (&stand_ins, self.git.confine(&mut launch, &verb, self.runs_hooks).await) {
+            (Ok(_), Ok(side)) => guardian.run_on(side, launch, self.input, limits, cancel, keep).await.ending,
+            (_, Err(cause)) => {
+                cancel.cause().unwrap_or(Ending::NotStarted(format!("{} {cause}", super::confined::REFUSED)))
+            }
+            (Err(error), _) => cancel.cause().unwrap_or(Ending::NotStarted(format!("git's hooks: {error}"))),
         };
-        Output { verb: self.arguments[0].clone(), ending, stdout, cut_bytes, stderr: stderr.text() }
+        let is_out_of_room = ending != Ending::Exited(0)
+            && [&repository.top, &repository.common_dir].iter().any(|it| crate::files::is_disk_full(it));
+        Output { verb, ending, stdout: Vec::new(), cut_bytes: 0, stderr: stderr.text(), is_out_of_room }
     }
 }
 
@@ -255,7 +307,8 @@ impl Output {
     }
 
     pub fn error(&self) -> GitError {
-        GitError::of(&self.verb, &self.ending, &self.stderr)
+        let error = GitError::of(&self.verb, &self.ending, &self.stderr);
+        if self.is_out_of_room { error.for_lack_of_room() } else { error }
     }
 
     pub fn checked(self) -> Result<Self> {

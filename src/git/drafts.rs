@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::repository::read_line;
 use super::{Result, WorkFolder};
-use crate::model::change::{BranchCommit, Drafts};
+use crate::model::change::{BranchCommit, Change, Drafts};
 use crate::model::{CommitId, Time};
 
 /// The actions by which a worktree's reflog says that a commit was made there.
@@ -24,6 +24,10 @@ pub struct Squash {
 }
 
 impl Squash {
+    pub fn parents(&self) -> Vec<CommitId> {
+        [&self.floor].into_iter().chain(&self.merged).cloned().collect()
+    }
+
     pub fn merges_others_work(&self) -> bool {
         !self.merged.is_empty()
     }
@@ -48,7 +52,21 @@ impl Squash {
 }
 
 impl WorkFolder<'_> {
-    /// `tip` is where the branch stands. `since` is when the change was opened.
+    /// `None` where the branch, which stands at `tip`, has no draft. In a slot nobody else commits, so all that lies
+    /// above the base is one.
+    pub async fn squash_for(&self, change: &Change, tip: &CommitId) -> Result<Option<Squash>> {
+        let mut drafts = change.drafts.clone();
+        if change.in_slot.is_some() {
+            let earlier = drafts.map(|it| it.earlier).unwrap_or_default();
+            drafts = change.base.head.clone().map(|floor| Drafts { floor, earlier });
+        }
+        match drafts.filter(|drafts| drafts.floor != *tip || !drafts.earlier.is_empty()) {
+            Some(drafts) => self.squash_of(&drafts, tip, change.opened_at).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// `since` is when the change was opened.
     pub async fn squash_of(&self, drafts: &Drafts, tip: &CommitId, since: Time) -> Result<Squash> {
         let tips: Vec<&str> = drafts.earlier.iter().chain([tip]).map(|tip| &**tip).collect();
         let above_the_floor = async |command: &[&str], not: &[&str]| {

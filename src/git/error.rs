@@ -17,8 +17,10 @@ pub struct GitError {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// The network, a full disk, someone else's lock: likely to pass by itself.
+    /// The network, someone else's lock: likely to pass by itself.
     Passing,
+    /// A disk is full.
+    NoRoom,
     NeedsPerson,
     Unclear,
     /// There is no git on this machine.
@@ -46,12 +48,12 @@ const NEEDS_PERSON: &[&str] = &[
     "is already used by worktree",
 ];
 
+const NO_ROOM: &[&str] = &["no space left", "disk quota", "out of diskspace"];
+
 const PASSING: &[&str] = &[
     ".lock': file exists",
     "cannot lock ref",
     "failed to update ref",
-    "no space left",
-    "disk quota",
     "died of signal",
     "could not resolve",
     "could not read from remote repository",
@@ -76,6 +78,14 @@ impl GitError {
         let kind = match ending {
             Ending::NotStarted(cause) if cause.starts_with("git: No such file") => Kind::NotInstalled,
             Ending::NotStarted(cause) if cause.starts_with(super::confined::REFUSED) => Kind::NeedsPerson,
+            // A remote's full disk is for its owner to mend.
+            Ending::Exited(_) if NO_ROOM.iter().any(|words| lower.contains(words)) => {
+                if verb == "push" {
+                    Kind::Passing
+                } else {
+                    Kind::NoRoom
+                }
+            }
             Ending::Exited(_) if NEEDS_PERSON.iter().any(|words| lower.contains(words)) => Kind::NeedsPerson,
             Ending::Exited(_) if PASSING.iter().any(|words| lower.contains(words)) => Kind::Passing,
             // A hook that hangs once is likely to hang again.
@@ -91,6 +101,19 @@ impl GitError {
         Self { kind, message }
     }
 
+    pub(super) fn for_lack_of_room(self) -> Self {
+        if self.kind == Kind::NoRoom {
+            self
+        } else {
+            Self { kind: Kind::NoRoom, message: format!("the disk is full, and {}", self.message) }
+        }
+    }
+
+    /// True when the same call may well succeed later.
+    pub fn will_pass(&self) -> bool {
+        matches!(self.kind, Kind::Passing | Kind::NoRoom)
+    }
+
     /// Says what could not be done, before the cause.
     pub fn context(self, what: &str) -> Self {
         Self { message: format!("{what}: {}", self.message), ..self }
@@ -100,6 +123,6 @@ impl GitError {
 impl From<io::Error> for GitError {
     fn from(error: io::Error) -> Self {
         let is_full = matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
-        Self { kind: if is_full { Kind::Passing } else { Kind::Unclear }, message: error.to_string() }
+        Self { kind: if is_full { Kind::NoRoom } else { Kind::Unclear }, message: error.to_string() }
     }
 }

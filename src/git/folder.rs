@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Git;
+use super::{Git, Hooks, LocalFiles};
 use crate::model::record::LaneId::{self, Own};
 use crate::model::text;
 
@@ -49,7 +49,12 @@ fn slot_suffix(lane: LaneId) -> String {
     lane.slot().map(|slot| format!(".slot-{slot}")).unwrap_or_default()
 }
 
-fn refs_of(job: &str) -> String {
+/// The folder in which the files wait that are on their way into a job's work folder. `refs` are the job's.
+pub(super) fn incoming_name(refs: &str) -> String {
+    format!("incoming-{}", refs.rsplit('/').next().unwrap_or_default())
+}
+
+pub(super) fn refs_of(job: &str) -> String {
     format!("refs/loopctl/{}", text::slug(job))
 }
 
@@ -104,6 +109,17 @@ impl<'a> WorkFolder<'a> {
     /// The paths are absolute. Those outside the repository do not matter here.
     pub fn with_private(self, private: &[PathBuf]) -> Self {
         Self { private: private.iter().filter_map(|path| self.relative(path)).collect(), ..self }
+    }
+
+    /// `named` are the absolute paths of `copy` and `env_file` in the user's checkout, whose top is `users`.
+    pub fn with_local_files(mut self, users: &Path, named: &[PathBuf], with_links: bool) -> Self {
+        let named = named.iter().filter_map(|path| Some(text::without_dots(path).strip_prefix(users).ok()?.to_owned()));
+        self.git.local = LocalFiles { named: named.collect(), users: Some(users.to_owned()), with_links };
+        self
+    }
+
+    pub fn with_hooks(self, hooks: Hooks) -> Self {
+        Self { git: self.git.with_hooks(hooks), ..self }
     }
 
     pub fn with_notes_and_plan(self, notes: &Path, plan: Option<&Path>) -> Self {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::command::{fields, path_of};
-use super::{Git, Result, WorkFolder};
+use super::{Git, GitError, Result, WorkFolder};
 use crate::model::text::{self, Prose};
 use crate::model::{CommitId, TreeId};
 
@@ -163,6 +163,34 @@ impl Git<'_> {
         }
         let call = self.call(&["diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", old, new]);
         Ok(parse_differences(&call.bytes().await?))
+    }
+
+    /// The tree of each commit or tree, or `None` where git has expired it.
+    pub(super) async fn trees_of(&self, names: &[&str]) -> Result<Vec<Option<String>>> {
+        let names = String::from_iter(names.iter().map(|name| format!("{name}^{{tree}}\n")));
+        let ids = self.call(&["cat-file", "--batch-check=%(objectname)"]).input(names.as_bytes()).text().await?;
+        Ok(ids.lines().map(|line| (!line.contains(' ')).then(|| line.to_owned())).collect())
+    }
+
+    /// As [`Self::differences`], with two calls of git however many pairs there are.
+    pub(super) async fn differences_of_each(&self, pairs: &[[&str; 2]]) -> Result<Vec<Vec<Difference>>> {
+        let trees: Option<Vec<_>> = self.trees_of(pairs.as_flattened()).await?.into_iter().collect();
+        let trees = trees.ok_or_else(|| GitError::needs_person("git has expired a tree of the job's"))?;
+        let lines = Vec::from_iter(trees.chunks(2).map(|pair| pair.join(" ") + "\n"));
+        let call =
+            self.call(&["diff-tree", "--stdin", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none"]);
+        let listing = call.input(lines.concat().as_bytes()).bytes().await?;
+        // Each line comes back, followed by two fields for each difference.
+        let mut rest = &listing[..];
+        let of_pair = |line: &String| {
+            let all = rest.get(line.len()..).unwrap_or_default();
+            rest = all;
+            while rest.starts_with(b":") {
+                rest = rest.splitn(3, |byte| *byte == 0).nth(2).unwrap_or_default();
+            }
+            parse_differences(&all[..all.len() - rest.len()])
+        };
+        Ok(lines.iter().map(of_pair).collect())
     }
 }
 

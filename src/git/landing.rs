@@ -10,7 +10,7 @@ use crate::model::command::Ending;
 use crate::model::judge::Content;
 use crate::model::text::{self, shell_word, some_of};
 
-const HOOK_OUTPUT_BYTES: usize = 4000;
+pub(super) const HOOK_OUTPUT_BYTES: usize = 4000;
 
 /// Why work that passed its check cannot land.
 pub enum Obstacle {
@@ -124,10 +124,9 @@ impl WorkFolder<'_> {
         let mut tree = reading.everything.clone();
         let unwanted: Vec<_> = self.private.iter().chain(&self.notes).collect();
         if reading.status.entries.iter().any(|entry| unwanted.iter().any(|path| entry.path.starts_with(path))) {
-            let index = self.scratch_index();
-            self.git.call(&["read-tree", &tree]).index(&index).run().await?;
-            self.git.call(&["reset", "--quiet", &head]).index(&index).paths(unwanted).run().await?;
-            tree = self.git.call(&["write-tree"]).index(&index).id().await?;
+            let mut edits = self.git.differences(&tree, &head).await?;
+            edits.retain(|edit| unwanted.iter().any(|path| edit.path.starts_with(path)));
+            tree = self.tree_with(&tree, edits.into_iter().map(|edit| (edit.path, edit.new)).collect()).await?;
         }
         let mut is_committed = self.git.tree_of(&head).await? == tree;
         // The check may rest on an edit elsewhere in the repository, which the reading does not cover.

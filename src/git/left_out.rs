@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::command::{fields, path_of};
+use super::local::lies_in;
 use super::{Place, Reading, Result, WorkFolder, yield_if_needed};
 use crate::model::change::Change;
 
@@ -35,19 +36,25 @@ impl WorkFolder<'_> {
         unseen.retain(|(path, _)| self.is_work(path) && (is_own || self.is_as_new_as(change, path)));
         found.extend(unseen);
         found.extend(self.edited_notes(reading));
-        found.extend(if is_own { self.hidden_from_status().await? } else { self.not_in_head(change, reading).await? });
+        if is_own {
+            found
+                .extend(self.git.marked_files().await?.into_iter().map(|path| (path, "git is told not to look at it")));
+        } else {
+            found.extend(self.not_in_head(change, reading).await?);
+        }
         Ok(found.iter().map(|(path, why)| format!("{} ({why})", self.shown(path))).collect())
     }
 
     /// The files that are marked `assume-unchanged` or `skip-worktree`. No snapshot holds their edits.
     pub async fn overlooked_files(&self) -> Result<Vec<String>> {
-        let marked = self.hidden_from_status().await?;
-        Ok(marked.iter().filter(|(path, _)| self.is_work(path)).map(|(path, _)| self.shown(path)).collect())
-    }
-
-    /// The same files, from the top of the repository.
-    pub async fn marked_files(&self) -> Result<Vec<PathBuf>> {
-        Ok(self.hidden_from_status().await?.into_iter().map(|(path, _)| path).collect())
+        Ok(self
+            .git
+            .marked_files()
+            .await?
+            .iter()
+            .filter(|path| self.is_work(path))
+            .map(|path| self.shown(path))
+            .collect())
     }
 
     fn is_as_new_as(&self, change: &Change, path: &Path) -> bool {
@@ -69,14 +76,6 @@ impl WorkFolder<'_> {
         touched.extend(self.work_between(&base, &head).await?.into_iter().map(|it| it.path));
         let uncommitted = self.work_between(&head, &reading.work).await?.into_iter().map(|it| it.path);
         Ok(uncommitted.filter(|path| touched.contains(path)).map(|path| (path, "it differs from the commit")).collect())
-    }
-
-    /// Files that are there and marked `assume-unchanged` or `skip-worktree`, whose edits git would miss.
-    async fn hidden_from_status(&self) -> Result<Found> {
-        let listed = self.git.call(&["ls-files", "-z", "-v"]).bytes().await?;
-        let marked = fields(&listed).filter(|line| line[0] != b'H').filter_map(|line| line.get(2..)).map(path_of);
-        let present = marked.filter(|path| self.absolute(path).symlink_metadata().is_ok());
-        Ok(present.map(|path| (path, "git is told not to look at it")).collect())
     }
 
     /// Compares the reading with the folder itself. Only the `changed` files have their bytes read.
@@ -115,7 +114,7 @@ impl WorkFolder<'_> {
             Some(folder) => (!holds_a_file(&self.absolute(&folder))).then_some((folder, "an empty folder")),
             None => Some((path_of(name), "git takes it for a file of the same name in other letter case")),
         });
-        Ok(missing.filter(|(path, _)| !known.contains(path)).collect())
+        Ok(missing.filter(|(path, _)| !known.contains(path) && !lies_in(&reading.status.local, path)).collect())
     }
 }
 

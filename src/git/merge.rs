@@ -15,7 +15,7 @@ pub enum Merged {
 impl Git<'_> {
     /// The branch that is checked out. It is an error if there is none, or git is in the middle of something.
     pub async fn branch_at_rest(&self) -> Result<String> {
-        if let Some(operation) = self.repository.operation_in_progress() {
+        if let Some(operation) = self.operation_in_progress().await? {
             return Err(GitError::needs_person(format!("{operation} is in progress; finish it or abort it first")));
         }
         let branch = self.call(&["symbolic-ref", "--quiet", "--short", "HEAD"]).answer().await?;
@@ -38,12 +38,6 @@ impl Git<'_> {
             GitError::needs_person(format!("the merge was refused, so nothing was changed: {}", said.trim_end()))
         };
         if paths.is_empty() { Err(refusal()) } else { Ok(Merged::Conflicts(paths)) }
-    }
-
-    /// Git refuses, and changes nothing, if that would overwrite anything that is not committed.
-    pub async fn fast_forward(&self, commit: &str) -> Result<()> {
-        let flags = ["--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore"];
-        self.call(&["merge"]).args(flags).args([commit]).with_hooks().run().await
     }
 
     /// The absolute paths of the files that differ between two commits.

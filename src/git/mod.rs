@@ -12,16 +12,23 @@
 //! - A file is removed or overwritten only if a ref holds exactly its bytes. Any other file is moved aside.
 
 mod allowance;
+mod belongings;
 mod command;
 mod confined;
+mod crash;
 mod drafts;
 mod error;
+mod fast_forward;
 mod folder;
 mod footprint;
 mod history;
+mod hooks;
+mod incoming;
 mod landing;
 mod left_out;
+mod local;
 mod merge;
+mod outgoing;
 mod presence;
 mod push;
 mod reading;
@@ -30,25 +37,31 @@ mod repository;
 mod restore;
 mod slots;
 mod snapshot;
+mod stash;
 mod status;
+mod traces;
 mod tracking;
 mod trials;
 mod worktree;
 
+pub use belongings::{Belongings, LooseFiles, changed};
 pub use command::Git;
 pub use drafts::Squash;
 pub use error::{GitError, Kind, Result};
 pub use folder::{Place, WorkFolder, branch_of, job_branch, snapshot_ref};
 pub use footprint::Removal;
 pub use history::PatchForm;
+pub use hooks::{Hooks, hooks_in};
 pub use landing::{Committed, Obstacle};
+use local::LocalFiles;
 pub use merge::Merged;
+pub use outgoing::Finding;
 pub use push::Pushed;
 pub use reading::{Depth, Reading};
 pub use repository::Repository;
 pub use restore::{Restored, Target};
 pub use trials::{FileChange, Version};
-pub use worktree::{Owner, Worktree};
+pub use worktree::{Owner, Remains, Worktree};
 
 /// Yields to the runtime now and then. Call it for each file of a loop that may be long: one file costs a short system
 /// call, but a hundred thousand in a row would hold up the renewal of the lease, which runs on the same task.

@@ -21,7 +21,12 @@ impl Git<'_> {
     pub async fn push(&self, BranchCommit { branch, commit }: &BranchCommit) -> Result<Pushed> {
         let remote = self.push_remote(branch).await?;
         let refspec = format!("{commit}:refs/heads/{branch}");
-        let call = self.call(&["push", "--porcelain", "--no-follow-tags", "--", &remote, &refspec]);
+        let mut call = self.call(&["push", "--porcelain", "--no-follow-tags", "--", &remote, &refspec]);
+        // The hook of Git LFS would run in the sandbox, where it has no login. So its upload is made from here.
+        if self.guardian.confinement().is_some() && self.uses_lfs().await? {
+            self.call(&["lfs", "push", &remote, commit]).slow().run().await?;
+            call = call.env("GIT_LFS_SKIP_PUSH", "1");
+        }
         let output = call.with_hooks().output().await;
         if output.succeeded() {
             return Ok(Pushed::To(mask_passwords(&remote)));
@@ -45,6 +50,12 @@ impl Git<'_> {
         }
         let is_there = self.remote_has(&remote, branch, commit).await?;
         Ok(if is_there { Pushed::To(mask_passwords(&remote)) } else { Pushed::Behind(error) })
+    }
+
+    async fn uses_lfs(&self) -> Result<bool> {
+        let has_files =
+            self.repository.common_dir.join("lfs/objects").read_dir().is_ok_and(|mut all| all.next().is_some());
+        Ok(has_files && self.call(&["config", "filter.lfs.clean"]).answer().await?.is_some())
     }
 
     /// True when someone has pushed the commit by hand, with more on top. No ref of the user's moves.

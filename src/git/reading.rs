@@ -38,13 +38,14 @@ pub struct Reading {
     /// The git tree without them.
     pub(super) work: TreeId,
     /// Identifies the work's content. It is the same whichever [`Depth`] the folder was read at.
-    fingerprint: Fingerprint,
+    pub(super) fingerprint: Fingerprint,
     /// What no commit could hold.
     pub(super) left_out: Vec<LeftOut>,
     /// What a commit could hold, and the allowance kept out of this reading.
     pub(super) over_allowance: Vec<PathBuf>,
     /// The job's branch as it would be with HEAD detached for a rebase.
     rebased: Option<String>,
+    operation: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +86,12 @@ impl Reading {
         self.left_out.iter().map(|left_out| &left_out.path).chain(&self.over_allowance)
     }
 
+    /// The files and folders that are there, and that a snapshot of this reading lacks.
+    pub fn beside_git(&self) -> Vec<PathBuf> {
+        let all = self.unsaved().chain(&self.status.ignored).chain(self.status.local.keys());
+        all.cloned().collect()
+    }
+
     /// The git tree with the notes and the plan.
     pub fn everything(&self) -> &TreeId {
         &self.everything
@@ -123,7 +130,7 @@ impl WorkFolder<'_> {
     /// Such as `a merge`.
     pub fn operation_in_progress(&self, reading: &Reading) -> Option<&'static str> {
         let unresolved = reading.status.has_conflicts().then_some("the resolution of a conflict");
-        self.git.repository.operation_in_progress().or(unresolved)
+        reading.operation.or(unresolved)
     }
 
     async fn read_once(&self, depth: Depth) -> Result<Option<Reading>> {
@@ -151,13 +158,22 @@ impl WorkFolder<'_> {
         let Some(content) = content else { return Ok(None) };
         let fingerprint = Fingerprint::of(format!("{content} {}", stamp_of(&left_out).unwrap_or_default()));
         let rebased = if status.branch.is_none() { self.git.repository.branch_being_rebased() } else { None };
-        Ok(Some(Reading { status, everything, work, fingerprint, left_out, over_allowance, rebased }))
+        Ok(Some(Reading {
+            status,
+            everything,
+            work,
+            fingerprint,
+            left_out,
+            over_allowance,
+            rebased,
+            operation: self.git.operation_in_progress().await?,
+        }))
     }
 
     /// Writes both trees. Afterwards `index` holds only the work, without the notes and the plan.
     async fn write_trees(&self, index: &Path, updates: &Updates) -> Result<Trees> {
         // No tree can be written from an index with a conflict, even one in someone else's part of the repository.
-        if self.scope_paths().is_some() && self.git.repository.operation_in_progress().is_some() {
+        if self.scope_paths().is_some() && self.git.operation_in_progress().await?.is_some() {
             self.drop_conflicts(index).await?;
         }
         self.update_index(Some(index), updates).await?;
@@ -216,7 +232,7 @@ impl WorkFolder<'_> {
         while let Some(top) = repositories.pop() {
             let status = match Git::at(&self.git, &top).status(None).await {
                 Ok(status) => status,
-                Err(error) if error.kind == Kind::Passing => return Err(error),
+                Err(error) if error.will_pass() => return Err(error),
                 // A broken repository in the folder, such as a test's fixture, is no reason to stop the job.
                 Err(_) => continue,
             };

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::{Git, Result};
+
 /// The files by which git remembers that it is in the middle of something.
 const OPERATIONS: [(&str, &str); 6] = [
     ("rebase-merge", "a rebase"),
@@ -11,6 +13,8 @@ const OPERATIONS: [(&str, &str); 6] = [
     ("REVERT_HEAD", "a revert"),
     ("BISECT_LOG", "a bisection"),
 ];
+
+const PICKS: [&str; 2] = ["CHERRY_PICK_HEAD", "REVERT_HEAD"];
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -51,8 +55,25 @@ impl Repository {
         packs.map(|file| file.path()).any(|file| file.extension().is_some_and(|kind| kind == "promisor"))
     }
 
-    /// Such as `a merge`.
-    pub(super) fn operation_in_progress(&self) -> Option<&'static str> {
+    /// True for a worktree whose repository has been deleted.
+    pub fn is_orphaned(&self) -> bool {
+        self.top.join(".git").is_file() && !self.git_dir.exists()
+    }
+
+    pub(super) fn has_reftable(&self) -> bool {
+        self.common_dir.join("reftable").is_dir()
+    }
+
+    /// False only where it is certain that there is no such ref, and none below it.
+    pub(super) fn may_have_ref(&self, name: &str) -> bool {
+        let is_packed = || {
+            std::fs::read(self.common_dir.join("packed-refs"))
+                .is_ok_and(|all| memchr::memmem::find(&all, name.as_bytes()).is_some())
+        };
+        self.has_reftable() || self.common_dir.join(name).exists() || is_packed()
+    }
+
+    fn operation_in_files(&self) -> Option<&'static str> {
         OPERATIONS.into_iter().find(|(file, _)| self.git_dir.join(file).exists()).map(|(_, name)| name)
     }
 
@@ -73,6 +94,30 @@ impl Repository {
         let folders = ["rebase-merge", "rebase-apply"].map(|folder| self.git_dir.join(folder));
         let name = folders.iter().find_map(|folder| read_line(&folder.join("head-name")))?;
         name.strip_prefix("refs/heads/").map(str::to_owned)
+    }
+}
+
+impl Git<'_> {
+    /// Such as `a merge`.
+    pub(super) async fn operation_in_progress(&self) -> Result<Option<&'static str>> {
+        let repository = &self.repository;
+        // With reftable these two are no files. Each comes with a message, which is one.
+        if repository.has_reftable() && repository.git_dir.join("MERGE_MSG").exists() {
+            for (reference, name) in OPERATIONS.into_iter().filter(|(file, _)| PICKS.contains(file)) {
+                if self.commit_named(reference).await?.is_some() {
+                    return Ok(Some(name));
+                }
+            }
+        }
+        Ok(repository.operation_in_files())
+    }
+
+    /// Git locks `packed-refs` to delete any ref, which the basic sandbox refuses. So these outlast their operation there.
+    pub fn forget_finished_picks(&self) {
+        let git_dir = &self.repository.git_dir;
+        if !git_dir.join("MERGE_MSG").exists() {
+            PICKS.iter().for_each(|name| _ = std::fs::remove_file(git_dir.join(name)));
+        }
     }
 }
 

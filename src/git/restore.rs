@@ -2,22 +2,19 @@
 //!
 //! The folder has been saved first. Even so a file is removed only if that snapshot holds exactly
 //! its bytes. Any other file in the way is moved aside: one that is ignored or too large, one that a
-//! filter rewrites on its way into git, or one that was written since the snapshot.
+//! filter rewrites on its way into git, or one that was written since the snapshot. Nothing is touched until
+//! every new file has been written in full.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::Permissions;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::command::{fields, path_of};
+use super::folder::incoming_name;
 use super::history::{Difference, Object, parse_differences};
 use super::{Depth, GitError, Place, Reading, Result, WorkFolder, yield_if_needed};
 use crate::model::CommitId;
 use crate::model::change::Saved;
 use crate::model::rules::{EditKind, FileEdit};
-
-/// The permission bits of a file's owner.
-const OWNER: u32 = 0o700;
 
 /// Where a work folder is to go back to.
 #[derive(Clone, Debug)]
@@ -27,7 +24,7 @@ pub struct Target {
     /// The branch to be on, or `None` for a detached HEAD.
     pub(super) branch: Option<String>,
     /// `None` where the branch had no commit yet.
-    pub(super) head: Option<CommitId>,
+    pub head: Option<CommitId>,
     /// In the user's checkout: the paths to unstage besides those that change. `None` unstages the whole scope.
     pub(super) unstage: Option<HashSet<PathBuf>>,
 }
@@ -106,7 +103,7 @@ impl WorkFolder<'_> {
         let mut edits = self.git.differences(current, snapshot).await?;
         edits.retain(|Difference { path, .. }| {
             let is_kept = self.is_private(path) || kept.iter().any(|kept| path.starts_with(kept));
-            path.starts_with(&self.scope) && !is_kept && !description.unsaved.contains(path)
+            path.starts_with(&self.scope) && !is_kept && !description.lacks(path)
         });
         let branch = match &self.place {
             Place::Worktree { branch } => Some(branch.clone()),
@@ -163,10 +160,7 @@ impl WorkFolder<'_> {
 
     pub(super) async fn restore_files(&self, saved: &Saved, edits: &[Difference]) -> Result<Restored> {
         let name = saved.reference.rsplit('/').next().unwrap_or_default();
-        let destination = match self.place {
-            Place::Worktree { .. } => self.state.join("set-aside").join(name),
-            Place::Checkout => self.git.repository.shared_state().join("set-aside").join(name),
-        };
+        let destination = self.beside().join("set-aside").join(name);
         let mut aside = Aside { folder: self, destination, moved: Vec::new() };
         let is_submodule = |edit: &&Difference| edit.old.iter().chain(&edit.new).any(Object::is_submodule);
         let (submodules, files): (Vec<_>, Vec<_>) = edits.iter().partition(is_submodule);
@@ -195,46 +189,41 @@ impl WorkFolder<'_> {
         Ok(Restored { set_aside: (!moved.is_empty()).then_some((destination, moved)) })
     }
 
+    /// A folder of loopctl's that is most likely on the work folder's file system.
+    fn beside(&self) -> PathBuf {
+        if self.place == Place::Checkout { self.git.repository.shared_state() } else { self.state.clone() }
+    }
+
     async fn apply(&self, edits: &[&Difference], aside: &mut Aside<'_>) -> Result<()> {
-        let private_files = self.for_owner_only(edits);
+        let incoming = self.git.bring_in(edits, self.beside().join(incoming_name(&self.refs))).await?;
+        edits.iter().try_for_each(|edit| incoming.keep_private(&edit.path))?;
         self.clear(edits, aside).await?;
-        let mut entries = Vec::new();
-        for Difference { path, new, .. } in edits {
+        for Difference { path, .. } in edits.iter().filter(|edit| edit.new.is_some()) {
             yield_if_needed().await;
-            let Some(new) = new else { continue };
-            let file_above = path.ancestors().find(|above| self.holds_a_file(above));
-            if let Some(in_the_way) = file_above.or(self.absolute(path).is_dir().then_some(path)) {
+            let file_above = path.ancestors().skip(1).find(|above| self.holds_a_file(above));
+            if let Some(in_the_way) =
+                file_above.or((self.absolute(path).is_dir() && !self.holds_a_file(path)).then_some(path))
+            {
                 aside.take(in_the_way)?;
             }
-            entries.extend(index_entry(path, new));
-        }
-        if entries.is_empty() {
-            return Ok(());
-        }
-        let index = self.scratch_index();
-        self.git.call(&["update-index", "-z", "--index-info"]).index(&index).input(&entries).run().await?;
-        self.git.call(&["checkout-index", "--all"]).index(&index).run().await?;
-        for path in private_files.iter().filter(|path| !path.is_symlink() && path.is_file()) {
-            std::fs::set_permissions(path, Permissions::from_mode(path.metadata()?.mode() & OWNER))?;
+            incoming.put(path)?;
         }
         Ok(())
     }
 
-    /// The files that only their owner may read. Git does not record that, and would write them for all to read.
-    fn for_owner_only(&self, edits: &[&Difference]) -> Vec<PathBuf> {
-        let is_private = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.mode() & 0o777 & !OWNER == 0);
-        edits.iter().map(|edit| self.absolute(&edit.path)).filter(is_private).collect()
-    }
-
-    /// Clears each path. A file is deleted if git holds its bytes, and is otherwise moved aside.
+    /// Moves aside each file whose bytes git does not hold, and deletes the others unless they are to be replaced.
     async fn clear(&self, edits: &[&Difference], aside: &mut Aside<'_>) -> Result<()> {
         let mut regular = Vec::new();
+        let give_way = |edit: &Difference| match &edit.new {
+            Some(new) if !new.is_submodule() => Ok(()),
+            _ => std::fs::remove_file(self.absolute(&edit.path)),
+        };
         for &edit in edits {
             yield_if_needed().await;
             let on_disk = self.absolute(&edit.path);
             match on_disk.symlink_metadata().ok().filter(|_| self.holds_a_file(&edit.path)) {
                 Some(found) if found.is_file() => regular.push(edit),
-                Some(found) if found.is_symlink() && edit.old.is_some() => std::fs::remove_file(on_disk)?,
+                Some(found) if found.is_symlink() && edit.old.is_some() => give_way(edit)?,
                 Some(_) => aside.take(&edit.path)?,
                 None => {}
             }
@@ -243,7 +232,7 @@ impl WorkFolder<'_> {
         for (edit, id) in regular.into_iter().zip(raw_ids) {
             yield_if_needed().await;
             if edit.old.iter().chain(&edit.new).any(|object| object.id == id) {
-                std::fs::remove_file(self.absolute(&edit.path))?;
+                give_way(edit)?;
             } else {
                 aside.take(&edit.path)?;
             }
@@ -271,10 +260,10 @@ impl WorkFolder<'_> {
         self.git.call(&["read-tree", snapshot]).index(&index).run().await?;
         let others = self.git.call(&["ls-files", "-z", "--others", "--exclude-standard"]).index(&index);
         let listed = others.paths(self.scope_paths()).bytes().await?;
-        let unsaved = self.describe(snapshot).await?.unsaved;
+        let description = self.describe(snapshot).await?;
         let paths = fields(&listed).map(|name| path_of(name.strip_suffix(b"/").unwrap_or(name)));
         Ok(paths
-            .filter(|path| self.is_work(path) && !unsaved.contains(path) && !path.ends_with(".gitignore"))
+            .filter(|path| self.is_work(path) && !description.lacks(path) && !path.ends_with(".gitignore"))
             .collect())
     }
 
@@ -337,27 +326,8 @@ impl WorkFolder<'_> {
             Some(paths) => paths.contains(path),
             None => path.starts_with(&self.scope),
         };
-        self.stage(staged.into_iter().filter(|it| is_ours(&it.path)).map(|it| (it.path, it.old)), &head).await
+        self.git
+            .stage(None, staged.into_iter().filter(|it| is_ours(&it.path)).map(|it| (it.path, it.old)).collect(), &head)
+            .await
     }
-
-    /// Sets these entries of the real index, or with `None` removes them. `any_id` is that of any object.
-    pub(super) async fn stage(
-        &self,
-        objects: impl Iterator<Item = (PathBuf, Option<Object>)>,
-        any_id: &str,
-    ) -> Result<()> {
-        // A mode of 0 removes the entry, whatever the id.
-        let none = || Object { mode: "0".into(), id: any_id.to_owned() };
-        let entries: Vec<_> =
-            objects.flat_map(|(path, object)| index_entry(&path, &object.unwrap_or_else(none))).collect();
-        if entries.is_empty() {
-            return Ok(());
-        }
-        self.git.call(&["update-index", "-z", "--index-info"]).input(&entries).run().await
-    }
-}
-
-/// A line for `update-index -z --index-info`.
-fn index_entry(path: &Path, object: &Object) -> Vec<u8> {
-    [format!("{} {}\t", object.mode, object.id).as_bytes(), path.as_os_str().as_encoded_bytes(), b"\0"].concat()
 }

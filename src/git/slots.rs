@@ -82,7 +82,7 @@ impl WorkFolder<'_> {
         let restored = self.move_to(saved, saved.state.snapshot.as_deref().unwrap_or(onto), tree, onto).await?;
         // Only the index can say that an ignored or a large file is part of the work, or that a file no longer is.
         let work = self.work_between(onto, tree).await?;
-        self.stage(work.into_iter().map(|it| (it.path, it.new)), onto).await?;
+        self.git.stage(None, work.into_iter().map(|it| (it.path, it.new)).collect(), onto).await?;
         Ok(restored)
     }
 
@@ -97,7 +97,7 @@ impl WorkFolder<'_> {
         let repository = &self.git.repository;
         let is_on_its_branch = read_line(&repository.git_dir.join("HEAD"))
             .is_some_and(|head| head.ends_with(&format!("refs/heads/{branch}")) || head.ends_with("/.invalid"));
-        if !is_on_its_branch || repository.operation_in_progress().is_some() {
+        if !is_on_its_branch || self.git.operation_in_progress().await?.is_some() {
             let advice = "finish what you are doing there, and return to the job's branch";
             return Err(GitError::needs_person(format!("{} is not at rest; {advice}", repository.top.display())));
         }
@@ -121,7 +121,7 @@ impl WorkFolder<'_> {
         let differences = self.git.differences(old, new).await?;
         let edits: Vec<_> = differences.iter().filter(|it| self.is_work(&it.path)).cloned().collect();
         let restored = self.restore_files(&self.as_saved("landed", old), &edits).await?;
-        self.stage(differences.into_iter().map(|it| (it.path, it.new)), new).await?;
+        self.git.stage(None, differences.into_iter().map(|it| (it.path, it.new)).collect(), new).await?;
         std::fs::remove_file(self.behind_marker())?;
         Ok(restored)
     }

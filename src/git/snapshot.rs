@@ -1,7 +1,7 @@
 //! Snapshots: commits that hold a work folder as it stands, and that no branch has.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use super::command::{Call, path_of};
 use super::status::EntryKind;
@@ -17,11 +17,29 @@ const UNSAVED: &str = "Loopctl-Unsaved: ";
 const STAGED: &str = "Loopctl-Staged: ";
 
 /// What a snapshot says of itself.
+#[derive(Clone, Default)]
 pub(super) struct Description {
     /// `None` for a detached HEAD.
     pub branch: Option<String>,
     pub unsaved: HashSet<PathBuf>,
     pub staged: HashSet<PathBuf>,
+}
+
+impl Description {
+    /// True for a path that was there, and that the snapshot does not hold.
+    pub fn lacks(&self, path: &Path) -> bool {
+        !self.unsaved.is_empty() && path.ancestors().any(|it| self.unsaved.contains(it))
+    }
+
+    fn of(message: &str) -> Self {
+        let decoded = |name| path_of(&percent_encoding::percent_decode_str(name).collect::<Vec<_>>());
+        let paths = |trailer| message.lines().filter_map(|line| line.strip_prefix(trailer)).map(decoded).collect();
+        Self {
+            branch: message.trim_end().lines().last().and_then(|line| line.strip_prefix(BRANCH)).map(str::to_owned),
+            unsaved: paths(UNSAVED),
+            staged: paths(STAGED),
+        }
+    }
 }
 
 impl Call<'_> {
@@ -57,7 +75,9 @@ impl WorkFolder<'_> {
     async fn commit_of(&self, reading: &Reading, message: &str, more_parents: Vec<CommitId>) -> Result<CommitId> {
         let mut message = format!("{}\n\n", crate::model::text::one_line(message, 400));
         let staged = reading.status.entries.iter().filter(|entry| entry.is_staged()).map(|entry| (STAGED, &entry.path));
-        for (trailer, path) in reading.unsaved().map(|path| (UNSAVED, path)).chain(staged) {
+        for (trailer, path) in
+            reading.unsaved().chain(reading.status.local.keys()).map(|path| (UNSAVED, path)).chain(staged)
+        {
             let name = percent_encoding::percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED);
             message += &format!("{trailer}{name}\n");
         }
@@ -86,20 +106,25 @@ impl WorkFolder<'_> {
         call.by_loopctl().input(message.as_bytes()).id().await
     }
 
-    async fn set_ref(&self, reference: &str, commit: &str, message: &str) -> Result<()> {
+    pub(super) async fn set_ref(&self, reference: &str, commit: &str, message: &str) -> Result<()> {
         let message = crate::model::text::one_line(message, 200);
         self.git.call(&["update-ref", "--create-reflog", "-m", &message, reference, commit]).by_loopctl().run().await
     }
 
     pub(super) async fn describe(&self, snapshot: &str) -> Result<Description> {
-        let commit = self.git.call(&["cat-file", "commit", snapshot]).text().await?;
-        let decoded = |name| path_of(&percent_encoding::percent_decode_str(name).collect::<Vec<_>>());
-        let paths = |trailer| commit.lines().filter_map(|line| line.strip_prefix(trailer)).map(decoded).collect();
-        Ok(Description {
-            branch: commit.lines().last().and_then(|line| line.strip_prefix(BRANCH)).map(str::to_owned),
-            unsaved: paths(UNSAVED),
-            staged: paths(STAGED),
-        })
+        Ok(Description::of(&self.git.call(&["cat-file", "commit", snapshot]).text().await?))
+    }
+
+    /// By their ids.
+    pub(super) async fn describe_each(&self, snapshots: &[&CommitId]) -> Result<HashMap<String, Description>> {
+        let ids = String::from_iter(snapshots.iter().map(|id| format!("{id}\n")));
+        let log = self.git.call(&["log", "--no-walk", "--ignore-missing", "--stdin", "-z", "--format=%H%n%B"]);
+        let log = log.input(ids.as_bytes()).text().await?;
+        Ok(log
+            .split('\0')
+            .filter_map(|it| it.split_once('\n'))
+            .map(|(id, message)| (id.into(), Description::of(message)))
+            .collect())
     }
 
     /// The branch that `snapshot` was taken on; `None` for a detached HEAD.

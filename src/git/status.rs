@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::command::{fields, path_of};
+use super::local::{LocalPaths, lies_in};
 use super::{Git, Result, WorkFolder};
 use crate::model::CommitId;
 
@@ -15,6 +16,10 @@ pub struct Status {
     /// `None` for a detached HEAD.
     pub branch: Option<String>,
     pub(super) entries: Vec<Entry>,
+    /// What git ignores, with whole folders as one.
+    pub(super) ignored: Vec<PathBuf>,
+    /// What is untracked and stays on this machine. It is not among the entries.
+    pub local: LocalPaths,
     /// A digest of all that git printed.
     pub(super) digest: String,
 }
@@ -85,7 +90,7 @@ impl Status {
 impl Git<'_> {
     pub(super) async fn status(&self, within: Option<&PathBuf>) -> Result<Status> {
         let everything = ["--untracked-files=all", "--ignore-submodules=none", "--no-renames", "--no-ahead-behind"];
-        let call = self.call(&["status", "--porcelain=v2", "-z", "--branch"]).args(everything);
+        let call = self.call(&["status", "--porcelain=v2", "-z", "--branch", "--ignored=matching"]).args(everything);
         // A submodule's own status obeys the user's setting, whatever the flag above says.
         let listing = call.config("status.showUntrackedFiles=all").paths(within).bytes().await?;
         let mut status = Status { digest: crate::model::text::digest(&listing), ..Status::default() };
@@ -95,10 +100,16 @@ impl Git<'_> {
                 status.head = (head != "(initial)").then(|| head.into());
             } else if let Some(branch) = header("# branch.head ") {
                 status.branch = Some(branch).filter(|branch| branch != "(detached)");
+            } else if let Some(name) = line.strip_prefix(b"! ") {
+                status.ignored.push(path_of(name).components().collect());
             } else {
                 status.entries.extend(Entry::parse(line));
             }
         }
+        let is_untracked = |entry: &Entry| matches!(entry.kind, EntryKind::Untracked | EntryKind::Nested);
+        let untracked = Vec::from_iter(status.entries.iter().filter(|it| is_untracked(it)).map(|it| &it.path));
+        status.local = self.local_among_untracked(&untracked).await?;
+        status.entries.retain(|entry| !is_untracked(entry) || !lies_in(&status.local, &entry.path));
         Ok(status)
     }
 }

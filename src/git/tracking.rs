@@ -33,6 +33,13 @@ impl Git<'_> {
         Ok(paths.into_iter().map(standing).collect())
     }
 
+    /// Files that are there and marked `assume-unchanged` or `skip-worktree`, whose edits git would miss.
+    pub async fn marked_files(&self) -> Result<Vec<PathBuf>> {
+        let listed = self.call(&["ls-files", "-z", "-v"]).bytes().await?;
+        let marked = fields(&listed).filter(|line| line[0] != b'H').filter_map(|line| line.get(2..)).map(path_of);
+        Ok(marked.filter(|path| self.repository.top.join(path).symlink_metadata().is_ok()).collect())
+    }
+
     pub(super) async fn ignored_among(&self, paths: impl Iterator<Item = &PathBuf>) -> Result<HashSet<PathBuf>> {
         let paths = zero_ended(paths);
         let ignored = self.call(&["check-ignore", "--no-index", "-z", "--stdin"]).input(&paths).answer().await?;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::command::{fields, path_of};
-use super::history::Object;
+use super::history::{Difference, Object};
+use super::repository::read_line;
 use super::{Git, Result, WorkFolder};
 use crate::model::{CommitId, Fingerprint, TreeId};
 
@@ -26,7 +27,17 @@ pub enum Version<'v> {
     Text(&'v str),
 }
 
+impl From<Difference> for FileChange {
+    fn from(Difference { path, old, new }: Difference) -> Self {
+        Self { path, old, new }
+    }
+}
+
 impl FileChange {
+    pub(super) fn has_the_same_result(&self, other: &Self) -> bool {
+        self.new == other.new
+    }
+
     pub fn fingerprint<'c>(changes: impl Iterator<Item = &'c Self>) -> Fingerprint {
         Fingerprint::of(format!("{:?}", Vec::from_iter(changes.map(|it| (&it.path, &it.new)))))
     }
@@ -37,7 +48,7 @@ impl WorkFolder<'_> {
     pub async fn edits_between(&self, base: &str, others: &[(TreeId, TreeId)], tree: &str) -> Result<Vec<FileChange>> {
         let mut edits = BTreeMap::new();
         for it in self.work_between(base, tree).await? {
-            edits.insert(it.path.clone(), FileChange { path: it.path, old: it.old, new: it.new });
+            edits.insert(it.path.clone(), FileChange::from(it));
         }
         for (before, after) in others {
             // Git may have expired those trees.
@@ -126,7 +137,7 @@ impl WorkFolder<'_> {
         files: Vec<(&FileChange, Version<'_>)>,
         parent: Option<&CommitId>,
     ) -> Result<CommitId> {
-        let (mut removals, mut entries) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
         for (change, version) in files {
             let object = match version {
                 Version::Old => change.old.clone(),
@@ -135,20 +146,21 @@ impl WorkFolder<'_> {
                     change.new.clone().map(|new| Object { id, ..new })
                 }
             };
-            let (list, entry) = match object {
-                Some(Object { mode, id }) => (&mut entries, format!("{mode} {id}\t")),
-                None => (&mut removals, format!("0 {}\t", "0".repeat(tree.len()))),
-            };
-            list.extend([entry.as_bytes(), change.path.as_os_str().as_encoded_bytes(), b"\0"].concat());
+            entries.push((change.path.clone(), object));
         }
-        let (mut tree, all) = (tree.to_owned(), [removals, entries].concat());
-        if !all.is_empty() {
-            let index = self.scratch_index();
-            self.git.call(&["read-tree", &tree]).index(&index).run().await?;
-            self.git.call(&["update-index", "--replace", "-z", "--index-info"]).index(&index).input(&all).run().await?;
-            tree = self.git.call(&["write-tree"]).index(&index).text().await?;
-        }
+        let tree = self.tree_with(tree, entries).await?;
         self.commit_tree(&tree, Vec::from_iter(parent.cloned()), "The work that is judged").await
+    }
+
+    /// `tree` with these entries set, or with `None` removed. It reads no file's content, which a partial clone may lack.
+    pub(super) async fn tree_with(&self, tree: &str, entries: Vec<(PathBuf, Option<Object>)>) -> Result<TreeId> {
+        if entries.is_empty() {
+            return self.git.tree_of(tree).await;
+        }
+        let index = self.scratch_index();
+        self.git.call(&["read-tree", tree]).index(&index).run().await?;
+        self.git.stage(Some(&index), entries, tree).await?;
+        self.git.call(&["write-tree", "--missing-ok"]).index(&index).id().await
     }
 
     /// The files, and the whole folders, that git ignores. Loopctl's own, the notes and the plan are left out.
@@ -181,17 +193,10 @@ impl Git<'_> {
             .await
     }
 
-    pub async fn ignored_entries(&self) -> Result<Vec<PathBuf>> {
-        let arguments = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let listing = self.call(&arguments).bytes().await?;
-        Ok(fields(&listing).map(path_of).collect())
-    }
-
     /// Makes `top` a repository that borrows this one's objects, and has the files of `commit` and those in `kept`.
     /// It is no linked worktree, so nothing that runs there can move a branch or change a setting of the user's.
     pub async fn check_out_apart(&self, top: &Path, commit: &str, kept: &[PathBuf]) -> Result<()> {
-        let (own, theirs) = (top.join(".git"), &self.repository.common_dir);
-        let tags = self.call(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).text().await?;
+        let own = top.join(".git");
         // Written anew each time, but for the index, which spares rewriting files, and so keeps builds warm.
         let index = if own.is_symlink() { None } else { std::fs::read(own.join("index")).ok() };
         let written_at = own.join("index").metadata().and_then(|it| it.modified());
@@ -200,23 +205,7 @@ impl Git<'_> {
             Ok(_) => std::fs::remove_file(&own)?,
             Err(_) => {}
         }
-        for folder in ["objects/info", "refs", "info"] {
-            std::fs::create_dir_all(own.join(folder))?;
-        }
-        let format = if commit.len() > 40 {
-            "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
-        } else {
-            ""
-        };
-        std::fs::write(own.join("config"), format!("{format}[lfs]\nstorage = {:?}\n", theirs.join("lfs")))?;
-        std::fs::write(own.join("HEAD"), format!("{commit}\n"))?;
-        std::fs::write(own.join("packed-refs"), tags.lines().map(|tag| format!("{tag}\n")).collect::<String>())?;
-        std::fs::write(own.join("objects/info/alternates"), theirs.join("objects").as_os_str().as_encoded_bytes())?;
-        for name in
-            ["shallow", "info/exclude", "info/attributes"].into_iter().filter(|name| theirs.join(name).is_file())
-        {
-            std::fs::copy(theirs.join(name), own.join(name))?;
-        }
+        self.write_git_folder(&own, commit, "refs/tags", "").await?;
         if let (Some(index), Ok(written_at)) = (index, written_at) {
             std::fs::write(own.join("index"), index)?;
             // By this git tells which files may have changed in the very second in which it looked.
@@ -226,6 +215,41 @@ impl Git<'_> {
         apart.call(&["read-tree", "--reset", "-u", "--no-recurse-submodules", commit]).run().await?;
         let kept = kept.iter().map(|path| format!("--exclude=/{}", globset::escape(&path.to_string_lossy())));
         apart.call(&["clean", "-ffdxq", "--exclude=target/"]).args(kept).run().await
+    }
+
+    /// Makes `own` a git folder that borrows this one's objects, and has copies of the refs below `refs`.
+    pub(super) async fn write_git_folder(&self, own: &Path, head: &str, refs: &str, settings: &str) -> Result<()> {
+        let theirs = &self.repository.common_dir;
+        for folder in ["objects/info", "refs", "info"] {
+            std::fs::create_dir_all(own.join(folder))?;
+        }
+        let refs = self.call(&["for-each-ref", "--format=%(objectname) %(refname)", refs]).bytes().await?;
+        let mut config = format!("{settings}[lfs]\nstorage = {:?}\n", theirs.join("lfs"));
+        if read_line(&theirs.join("config"))
+            .is_some_and(|config| config.to_lowercase().contains("objectformat = sha256"))
+        {
+            config += "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n";
+        }
+        // Without its patterns, a sparse checkout would need every file of the repository.
+        let patterns = self.repository.git_dir.join("info/sparse-checkout");
+        if patterns.is_file() && self.is_sparse().await? {
+            config += "[core]\nsparseCheckout = true\n";
+            std::fs::copy(patterns, own.join("info/sparse-checkout"))?;
+        }
+        std::fs::write(own.join("config"), config)?;
+        std::fs::write(own.join("HEAD"), format!("{head}\n"))?;
+        std::fs::write(own.join("packed-refs"), refs)?;
+        std::fs::write(own.join("objects/info/alternates"), theirs.join("objects").as_os_str().as_encoded_bytes())?;
+        for name in
+            ["shallow", "info/exclude", "info/attributes"].into_iter().filter(|name| theirs.join(name).is_file())
+        {
+            std::fs::copy(theirs.join(name), own.join(name))?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn is_sparse(&self) -> Result<bool> {
+        Ok(self.call(&["config", "--bool", "core.sparseCheckout"]).answer().await?.is_some_and(|value| value == "true"))
     }
 
     /// The folders of the submodules in `commit`.

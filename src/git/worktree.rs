@@ -6,6 +6,9 @@ use super::repository::read_line;
 use super::{Git, GitError, Repository, Result};
 use crate::model::text::shell_word;
 
+/// The extension of a worktree that is being deleted.
+const REMOVED: &str = "removed";
+
 /// A worktree of the repository that `git` runs in.
 pub struct Worktree<'a> {
     git: Git<'a>,
@@ -57,15 +60,18 @@ impl<'a> Worktree<'a> {
     }
 
     /// After the checkout has moved, the worktree is still at the path that belonged to the old place.
+    /// Safe to repeat after a crash between its two steps.
     pub async fn follow_move(&self, branch: &str) -> Result<()> {
-        let is_beside = |old: &PathBuf| old.parent() == self.path.parent() && old.is_dir() && *old != self.path;
-        let old = registrations(&self.git.repository)
-            .into_iter()
-            .find_map(|it| it.path.filter(|old| it.branch == branch && is_beside(old)));
-        if !self.path.exists()
-            && let Some(old) = old
-        {
-            std::fs::rename(old, &self.path)?;
+        let stem = |path: &Path| Some(path.to_str()?.rsplit_once('-')?.0.to_owned());
+        let is_its_own = |it: &Registration| it.branch == branch || self.git.repository.has_reftable();
+        let registered = registrations(&self.git.repository).into_iter().filter(is_its_own).filter_map(|it| it.path);
+        let Some(old) = { registered }.find(|old| stem(old) == stem(&self.path)).filter(|_| !self.is_whole()) else {
+            return Ok(());
+        };
+        if old.is_dir() && !self.path.exists() {
+            std::fs::rename(&old, &self.path)?;
+        }
+        if old != self.path && !old.exists() && self.path.join(".git").is_file() {
             self.git.call(&["worktree", "repair", &self.path.to_string_lossy()]).with_hooks().run().await?;
         }
         Ok(())
@@ -119,22 +125,17 @@ impl<'a> Worktree<'a> {
         for locked in [own.index(), own.git_dir.join("HEAD"), on_branch] {
             self.git.clear_stale_lock(&locked.with_added_extension("lock")).await;
         }
+        self.git.at(&self.path).clear_stale_table_locks().await;
     }
 }
 
 impl Git<'_> {
-    fn claim_file(&self, branch: &str) -> PathBuf {
+    pub(super) fn claim_file(&self, branch: &str) -> PathBuf {
         self.repository.shared_state().join("owners").join(branch.replace('/', "-"))
     }
 
-    /// Lets the next job of that name take `branch`. False, and nothing changes, if it belongs to another job.
-    pub fn give_up_claim(&self, branch: &str, uid: &str) -> Result<bool> {
-        let file = self.claim_file(branch);
-        let is_own = read_line(&file).is_some_and(|claim| claim.split(' ').next() == Some(uid));
-        if is_own {
-            std::fs::remove_file(file)?;
-        }
-        Ok(is_own)
+    pub fn has_claim(&self, branch: &str, uid: &str) -> bool {
+        read_line(&self.claim_file(branch)).is_some_and(|claim| claim.split(' ').next() == Some(uid))
     }
 
     /// Makes `path` a repository with this one's history and HEAD, and no files yet.
@@ -154,10 +155,36 @@ pub struct Remains {
 }
 
 impl Remains {
+    /// Removes the checkouts that were made in `folder` for one check, also from their repositories.
+    pub fn clear_all_in(folder: &Path) -> Result<()> {
+        for found in
+            folder.read_dir().into_iter().flatten().flatten().map(|it| it.path()).filter(|it| it.join(".git").is_file())
+        {
+            let path = if found.extension().is_some_and(|it| it == REMOVED) {
+                found.with_extension("")
+            } else {
+                found.clone()
+            };
+            Self { repository: Repository::at(&found), path }.clear(None)?;
+        }
+        Ok(())
+    }
+
     /// Removes a worktree whose files are all saved. Commits that were made in its submodules are set aside.
     pub fn clear_saved(&self, branch: &str) -> Result<()> {
-        std::fs::remove_dir_all(&self.path)?;
-        self.forget(Some(branch), false)
+        self.remove(Some(branch), false)
+    }
+
+    /// The folder loses its name first. Half deleted under that name, it would pass for work that deletes those files.
+    fn remove(&self, branch: Option<&str>, is_unused: bool) -> Result<()> {
+        let doomed = self.path.with_added_extension(REMOVED);
+        let delete = || if doomed.exists() { std::fs::remove_dir_all(&doomed) } else { Ok(()) };
+        if self.path.exists() {
+            delete()?;
+            std::fs::rename(&self.path, &doomed)?;
+        }
+        self.forget(branch, is_unused)?;
+        Ok(delete()?)
     }
 
     /// Makes room for a new worktree, and gives the place of the old one's files if an agent may have written any.
@@ -165,12 +192,10 @@ impl Remains {
     pub fn clear(&self, branch: Option<&str>) -> Result<Option<PathBuf>> {
         let is_unused = unfinished_marker(&self.path).exists() || branch.is_none();
         let mut kept = None;
-        if self.path.exists() && is_unused {
-            std::fs::remove_dir_all(&self.path)?;
-        } else if self.path.exists() {
+        if self.path.exists() && !is_unused {
             std::fs::rename(&self.path, kept.insert(self.path.with_added_extension(time_stamp())))?;
         }
-        self.forget(branch, is_unused).map(|()| kept)
+        self.remove(branch, is_unused).map(|()| kept)
     }
 
     /// Takes out of the repository what it knows of this worktree, whose folder is gone.

@@ -20,7 +20,7 @@ use super::standing::{CommandSection, GateSection, TriggerSection};
 use super::stop::StopSection;
 use super::tasks::TasksSection;
 use super::values::{self, List};
-use super::variables::{Variables, read_env_file};
+use super::variables::{Variables, read_env_file, register_env_files};
 use super::{DEFAULT_FILE, ranking, sandbox, workdir};
 use crate::model::command::CommandLine;
 use crate::model::job::{GitSettings, Job, Settings};
@@ -290,6 +290,7 @@ impl JobFile {
         self.apply_standing(&mut job)?;
         ranking::apply(&mut job)?;
         sandbox::apply(self.sandbox.take(), &mut job).map_err(within("sandbox"))?;
+        register_env_files(&job.settings);
         Ok(Job { heartbeat: self.heartbeat, environment: variables.added, secrets: variables.secrets, ..job })
     }
 
@@ -329,7 +330,7 @@ impl JobFile {
         }
         job.setup = values::command(self.setup.take(), "setup")?;
         job.settings.git = self.git.settings();
-        job.worktree = self.git.worktree_options().map_err(within("git"))?;
+        (job.settings.copied, job.commit_message) = self.git.worktree_options().map_err(within("git"))?;
         job.settings.sets_up = job.settings.git.worktree || job.setup.is_some();
         Ok(())
     }

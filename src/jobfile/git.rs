@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::error::{Mistake, ensure};
 use super::values::{List, Word};
-use crate::model::job::{GitSettings, WorktreeOptions};
+use crate::model::job::GitSettings;
 use crate::model::search::Revert;
 
 #[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
@@ -49,7 +49,8 @@ impl GitSection {
         }
     }
 
-    pub fn worktree_options(&self) -> Result<WorktreeOptions, Mistake> {
+    /// `copy` and `commit_message`.
+    pub fn worktree_options(&self) -> Result<(Vec<PathBuf>, Option<String>), Mistake> {
         let no_worktree = |key| format!("`{key}` is for a job with `worktree = true`");
         ensure(self.settings().worktree || self.copy.0.is_empty(), "copy", no_worktree("copy"))?;
         ensure(
@@ -74,6 +75,6 @@ impl GitSection {
             let message = "`commit_message` is text, in which only {job}, {task} and {title} stand in braces";
             ensure(!rest.trim().is_empty() && !rest.contains(['{', '}']), "commit_message", message)?;
         }
-        Ok(WorktreeOptions { copy, commit_message: self.commit_message.clone() })
+        Ok((copy, self.commit_message.clone()))
     }
 }

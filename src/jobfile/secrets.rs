@@ -1,7 +1,7 @@
 //! Finding the secrets of a job that is known only from the ledger.
 
 use super::source::Source;
-use super::variables::secrets_for;
+use super::variables::{register_env_files, secrets_for};
 use crate::model::job::Settings;
 use crate::model::page::Channel;
 
@@ -11,5 +11,6 @@ pub fn register_secrets_of(settings: &Settings) {
     if let Some(file) = &settings.file {
         _ = Source::file(file.clone()).load();
     }
+    register_env_files(settings);
     secrets_for(settings.channels.iter().flat_map(Channel::templates), settings.env_file.as_deref());
 }

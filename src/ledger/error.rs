@@ -65,6 +65,13 @@ impl LedgerError {
         matches!(self, Self::Damaged(_) | Self::UnreadableJob { .. } | Self::Database(sqlx::Error::ColumnDecode { .. }))
     }
 
+    /// True when the database says so. SQLite also reports a full disk as a failed write, which this cannot tell.
+    pub fn is_out_of_room(&self) -> bool {
+        let Self::Database(error) = self else { return false };
+        sqlite_code(error) == Some(13)
+            || error.as_database_error().and_then(|it| it.code()).is_some_and(|code| code == "53100")
+    }
+
     /// An outage, a busy moment or a full disk, as opposed to something that waiting cannot help.
     pub fn is_transient(&self) -> bool {
         // Connection trouble, a timed-out transaction, a conflict, a lack of disk, memory or connections, a lock, a shutdown.

@@ -220,8 +220,17 @@ pub struct Period {
     pub before: FolderState,
     /// `None` until the check after the attempt has run.
     pub after: Option<FolderState>,
-    /// Another job that was at work in the same files meanwhile.
-    pub shared_with: Option<String>,
+    pub shared_with: Option<Company>,
+}
+
+/// Who else may have made some of a period's edits.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Company {
+    /// It was at work in the same files meanwhile.
+    Job(String),
+    /// These paths changed after a crash had ended the agent, which may have changed them before.
+    Unknown(Vec<String>),
 }
 
 /// Where a change's work was put before it is taken out of the tree.

@@ -33,6 +33,8 @@ pub enum PageEvent {
     DailyLimit,
     CheckFailing,
     BackingOff,
+    /// The work folder, the state folder or the ledger has no room left.
+    DiskFull,
     /// An agent needs a person, and the job goes on with another.
     Fallback,
     /// A plan waits for `approve`.

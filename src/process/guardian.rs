@@ -102,7 +102,11 @@ impl GuardianState {
                 tree.begin_ending();
                 tree.gone.expired |= !tree.child_has_exited();
             }
-            if tree.advance(deadline.map(|deadline| deadline.kill_at)) {
+            let is_gone = tree.advance(deadline.map(|deadline| deadline.kill_at));
+            if let (Hold::Held { lock, .. }, true) = (&self.hold, tree.is_at_work) {
+                lock.note_activity();
+            }
+            if is_gone {
                 reply(&Reply::Gone(tree.take_ending()));
                 self.tree = None;
             }

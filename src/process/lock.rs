@@ -17,6 +17,13 @@ pub struct LockAddress {
     pub name: String,
 }
 
+impl LockAddress {
+    /// When an agent, a check or a hook of the job was last seen running on this host.
+    pub fn last_activity(&self) -> Option<std::time::SystemTime> {
+        self.file.metadata().and_then(|file| file.modified()).ok()
+    }
+}
+
 pub(super) struct JobLock {
     file: File,
     _name: Option<UnixDatagram>,
@@ -49,6 +56,11 @@ impl JobLock {
         let inode = file.metadata()?;
         let identity = crate::model::text::digest(format!("{mark} {host} {} {}", inode.dev(), inode.ino()));
         Ok(Some(Self { file, _name: name, identity }))
+    }
+
+    /// Has the file's time say when a child last ran, which nothing else knows after a crash.
+    pub fn note_activity(&self) {
+        _ = self.file.set_modified(std::time::SystemTime::now());
     }
 
     /// Makes the lock a shared one. [`Self::take`] asks for an exclusive lock, so it still fails until every sharer

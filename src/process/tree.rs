@@ -29,6 +29,8 @@ pub(super) struct Tree {
     pub next: Option<(Signal, Duration)>,
     /// In a sandbox the child is bubblewrap, and this tells how the program itself ended.
     report: Option<Report>,
+    /// It may change the work folder, which git's bookkeeping does not.
+    pub is_at_work: bool,
     max_memory: u64,
     /// When its memory is next measured.
     pub next_look: Duration,
@@ -71,7 +73,15 @@ impl Tree {
         let child = Pid::from_raw(command.spawn()?.id() as i32);
         let max_memory = max_memory.unwrap_or_else(|| *DEFAULT_MEMORY);
         let next_look = uptime() + family::time_to_fill(0, max_memory);
-        Ok(Self { child, gone: Termination::default(), next: None, report, max_memory, next_look })
+        Ok(Self {
+            child,
+            gone: Termination::default(),
+            next: None,
+            report,
+            is_at_work: launch.dies_with_guardian,
+            max_memory,
+            next_look,
+        })
     }
 
     /// How the child ended. Call it only after every process of the tree has exited.

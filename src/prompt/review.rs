@@ -118,6 +118,7 @@ fn question_on(kind: DoubtKind) -> &'static str {
         DoubtKind::Unproven => {
             "No check shows that the task is done. Try it yourself: is it? Could a test have shown it?"
         }
+        DoubtKind::Leak => "Would the work publish a secret?",
         DoubtKind::Undeclared | DoubtKind::LeftOut => {
             "Would the work run in a fresh clone, with only what the manifests name?"
         }

@@ -6,9 +6,9 @@ use crate::engine;
 use crate::git::{Depth, GitError, WorkFolder};
 use crate::ledger::{Ledger, LedgerError};
 use crate::model::agents::{Attempt, Role};
-use crate::model::change::Stage;
+use crate::model::change::{FolderState, Stage, Tree};
 use crate::model::record::{LaneId, Record, State};
-use crate::model::secrets::redact;
+use crate::model::secrets::name_secrets;
 use crate::model::{CommitId, TaskId};
 use crate::process::Cancel;
 use crate::workspace::StateFolder;
@@ -78,6 +78,7 @@ pub async fn of(
     work: Work<'_>,
     form: PatchForm,
 ) -> Result<Diff, Error> {
+    let is_shared = matches!(work, Work::Round) && !record.settings.git.worktree;
     let Ends { old, new, note, lane } = match work {
         Work::Attempt(number) => of_attempt(ledger, record, number).await?,
         Work::Task(id) => of_task(ledger, record, id).await?,
@@ -88,24 +89,33 @@ pub async fn of(
     let no_guardian = |error: engine::Error| unknown(&error.to_string());
     let (guardian, cancel) = (engine::guardian_for_git(&record.settings).map_err(no_guardian)?, Cancel::default());
     // A folder of its own for git's index, since the job may be at work.
-    let scratch = state.scratch().map_err(GitError::from)?;
+    let scratch = engine::Scratch::new_in(&state.0).map_err(GitError::from)?;
     let folder = engine::folder_to_read(ledger, state, record, lane, &guardian, &cancel, scratch.path());
     let folder = folder.ok_or_else(|| unknown("the job's repository is not on this host"))?;
     let new = match new {
         Some(new) => new,
-        None => as_it_stands(&folder, record).await?,
+        None => as_it_stands(&folder, record, state).await?,
     };
     for name in [old.as_str(), &new] {
         if !folder.git.has_tree(name).await? {
             return Err(unknown("git has expired that tree, or this host has another clone of the repository"));
         }
     }
-    let (text, cut_bytes) = folder.patch_as(form, &old, &new).await?;
-    Ok(Diff { text: redact(&text).into_owned(), cut_bytes, note })
+    let mut trees = [old.to_string(), new];
+    if is_shared {
+        let attempts = ledger.attempts(&record.name, Role::Work, u32::MAX, record.round.attempts).await?;
+        let now = FolderState {
+            tree: Some(Tree { id: Some(trees[1].as_str().into()), ..Tree::default() }),
+            ..FolderState::default()
+        };
+        trees = folder.trees_around(&Attempt::periods(&attempts, None), &now).await?.map(|tree| tree.to_string());
+    }
+    let (text, cut_bytes) = folder.patch_as(form, &trees[0], &trees[1]).await?;
+    Ok(Diff { text: name_secrets(&text).into_owned(), cut_bytes, note })
 }
 
 /// Once its worktree is removed, a job's work is what its branch holds.
-async fn as_it_stands(folder: &WorkFolder<'_>, record: &Record) -> Result<String, Error> {
+async fn as_it_stands(folder: &WorkFolder<'_>, record: &Record, state: &StateFolder) -> Result<String, Error> {
     if record.settings.git.worktree && folder.place == crate::git::Place::Checkout {
         let tip = folder.git.tip_of(&crate::git::job_branch(&record.name)).await?;
         let landed = record.round.last_landing.as_ref().map(|landing| landing.at.commit.clone());
@@ -114,8 +124,9 @@ async fn as_it_stands(folder: &WorkFolder<'_>, record: &Record) -> Result<String
             .map(|tip| tip.to_string())
             .ok_or_else(|| Error::Unknown("the job's worktree and its branch are gone".into()));
     }
-    let reading = folder.read(Depth::Routine).await?;
-    Ok(reading.ok_or_else(|| Error::Unknown("git ignores the work folder".into()))?.everything().to_string())
+    let reading =
+        folder.read(Depth::Routine).await?.ok_or_else(|| Error::Unknown("git ignores the work folder".into()))?;
+    Ok(engine::as_the_job_left_it(folder, reading, record, state).await?.everything().to_string())
 }
 
 async fn attempt(ledger: &Ledger, record: &Record, number: u32) -> Result<Option<Attempt>, Error> {

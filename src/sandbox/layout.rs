@@ -111,8 +111,13 @@ impl Confinement {
             self.freeze(place, purpose, &mut table);
         }
         let files = argv.iter().map(Path::new).filter(|word| word.starts_with(&self.state) && word.is_file());
-        for prompt in files.filter(|file| file.extension().is_some_and(|extension| extension == "prompt")) {
-            table.0.extend(prompt.canonicalize().map(|prompt| (prompt, Access::ReadOnly)));
+        for file in files {
+            // A hook lies there as the copy of a whole folder.
+            let shown = match purpose {
+                Purpose::Hook => file.ancestors().find(|folder| folder.ends_with(super::PINNED_HOOKS)),
+                _ => Some(file).filter(|file| file.extension().is_some_and(|extension| extension == "prompt")),
+            };
+            table.0.extend(shown.and_then(|it| it.canonicalize().ok()).map(|it| (it, Access::ReadOnly)));
         }
         if !self.is_strict() {
             table.flatten();

@@ -33,6 +33,9 @@ pub use refusals::Refusals;
 use crate::model::agents::{Prompt, Runner};
 use crate::model::job::{Job, Level, Sandbox, Settings};
 
+/// The name of the folder, among a job's state, that has a copy of the user's hooks.
+pub const PINNED_HOOKS: &str = "hooks";
+
 /// The keys are hidden, so a commit that git tried to sign would fail, and upkeep would write to all of the repository.
 const GIT_SETTINGS: (&str, &str) =
     ("GIT_CONFIG_PARAMETERS", "'commit.gpgsign=false' 'tag.gpgsign=false' 'gc.auto=0' 'maintenance.auto=false'");
@@ -155,6 +158,12 @@ impl Confinement {
         let is_opened = |path: &str| self.expand(path).is_some_and(|path| self.section.write.contains(&path));
         let has_ssh = is_opened("~/.ssh") || is_opened("$SSH_AUTH_SOCK");
         Ok(Enclosure { walls, env, withheld: Vec::from_iter((!has_ssh).then(|| "SSH_AUTH_SOCK".into())) })
+    }
+
+    /// Whether a command of the job that starts in `folder` can write to any of these, for each list.
+    pub fn lets_write<const N: usize>(&self, folder: &Path, lists: [&[PathBuf]; N]) -> [bool; N] {
+        let table = self.table(&self.place_of(folder), &[], &Purpose::Job);
+        lists.map(|paths| paths.iter().any(|path| table.is_writable(&path.canonicalize().unwrap_or(path.clone()))))
     }
 
     fn variable(&self, name: &str) -> Option<String> {

@@ -5,7 +5,9 @@
 //! change. The other modules read the agent's notes, or copy
 //! files for a check or before a worktree is removed.
 
+pub mod backup;
 pub mod edits;
+pub mod hooks;
 pub mod leftovers;
 mod listing;
 pub mod logs;

@@ -18,7 +18,7 @@ pub struct Ignored {
 /// In a larger folder, only this many entries are looked at for new ones.
 const MOST_WALKED: usize = 20_000;
 
-fn holds_packages(folder: &Path) -> bool {
+pub(super) fn holds_packages(folder: &Path) -> bool {
     let is_vendored = folder.ends_with("vendor")
         && ["modules.txt", "autoload.php", "bundle"].iter().any(|it| folder.join(it).exists());
     folder.ends_with("node_modules")

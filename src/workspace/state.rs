@@ -19,12 +19,6 @@ pub struct StateFolder(pub PathBuf);
 pub struct JobFolder(PathBuf);
 
 impl StateFolder {
-    /// A folder that is deleted when it is dropped. It is not under `/tmp`, which is often small.
-    pub fn scratch(&self) -> io::Result<tempfile::TempDir> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
-        tempfile::Builder::new().prefix("scratch-").tempdir_in(&self.0)
-    }
-
     pub fn locate() -> io::Result<Self> {
         let chosen = std::env::var_os("LOOPCTL_STATE_DIR").filter(|path| !path.is_empty()).map(PathBuf::from);
         let usual = || Some(etcetera::base_strategy::Xdg::new().ok()?.state_dir()?.join("loopctl"));
@@ -91,6 +85,16 @@ impl JobFolder {
         self.0.join("judge")
     }
 
+    /// Holds a copy of the ignored files in the user's checkout.
+    pub fn backup(&self) -> PathBuf {
+        self.0.join("backup")
+    }
+
+    /// Holds files of the user's that are nowhere else. It outlasts the job.
+    pub fn set_aside(&self) -> PathBuf {
+        self.0.join("set-aside")
+    }
+
     /// What `run --detach` prints.
     pub fn run_output(&self) -> PathBuf {
         self.0.join("run.txt")
@@ -103,11 +107,8 @@ impl JobFolder {
 
     /// Deletes all but the user's files that were set aside, and gives their folder if there are any.
     pub fn remove(&self) -> io::Result<Option<PathBuf>> {
-        let is_kept = |path: &PathBuf| path.ends_with("set-aside") || path.join("set-aside").exists();
-        for path in self.0.read_dir()?.flatten().map(|entry| entry.path()).filter(|path| !is_kept(path)) {
-            if path.is_dir() { std::fs::remove_dir_all(path)? } else { std::fs::remove_file(path)? }
-        }
-        Ok(std::fs::remove_dir(&self.0).err().map(|_| self.0.clone()))
+        remove_all_but_what_is_set_aside(&self.0)?;
+        Ok(self.0.exists().then(|| self.0.clone()))
     }
 
     pub fn bell(&self) -> PathBuf {
@@ -146,6 +147,19 @@ impl JobFolder {
         let prefix = if attempt.role == Role::Review { "review-" } else { "" };
         self.0.join(format!("{prefix}{}.{extension}", attempt.number))
     }
+}
+
+fn remove_all_but_what_is_set_aside(folder: &Path) -> io::Result<()> {
+    for path in folder.read_dir()?.flatten().map(|entry| entry.path()).filter(|path| !path.ends_with("set-aside")) {
+        if path.join("set-aside").exists() {
+            remove_all_but_what_is_set_aside(&path)?
+        } else {
+            super::mirror::remove(&path)?
+        }
+    }
+    _ = std::fs::remove_dir(folder.join("set-aside"));
+    _ = std::fs::remove_dir(folder);
+    Ok(())
 }
 
 pub(super) fn create_private(path: &Path) -> io::Result<File> {

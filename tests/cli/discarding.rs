@@ -236,7 +236,7 @@ fn recover_drops_no_commit_that_a_remote_has() {
     add_remote(&s);
     s.loopctl("tick").exits(0);
 
-    s.loopctl("recover job --yes").exits(REFUSED).says("a remote has commits");
+    s.loopctl("recover job --yes").exits(REFUSED).says("are on a remote");
 
     assert_eq!(git(&s, "log -1 --format=%s"), "Shared");
 }

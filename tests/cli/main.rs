@@ -4,11 +4,13 @@
 
 mod accounts;
 mod backoff;
+mod belongings;
 mod budgets;
 mod by_hand;
 mod chains;
 mod changes;
 mod check_edits;
+mod confinement;
 mod confirm;
 mod count_guard;
 mod damaged;
@@ -33,11 +35,14 @@ mod git_snapshots;
 mod giving_up;
 mod guards;
 mod init_protects;
+mod interrupted;
 mod interview;
 mod job_file;
 mod junit;
 mod landing;
+mod large_repositories;
 mod layers;
+mod leaks;
 mod leases;
 mod ledger;
 mod left_out;

@@ -170,6 +170,24 @@ fn the_cap_is_exact_and_a_budget_is_passed_by_one_attempt_at_most() {
 }
 
 #[test]
+fn an_attempt_that_was_turned_away_or_a_review_opens_no_way_past_the_budget() {
+    const REVIEWS: &str =
+        r#"case "$(cat "$SCRATCH/prompt.$N")" in *NEEDS_WORK*) claude_ok 1 | sed s/Finished./SHIP/; exit; esac"#;
+    for (settings, first) in
+        [("", "[ $N != 1 ] || claude_error 529 overloaded Overloaded"), ("review.cli = 'claude'", REVIEWS)]
+    {
+        let s = Sandbox::new();
+        job(&s, "a b c d e f", &format!("agent.cli = 'claude'\nlimits.max_cost = 3.5\n{settings}"), "");
+        s.write("loop.toml", s.read("loop.toml").replace("parallel = 2", "parallel = 6"));
+        s.program("claude", &format!("{first}; {WORK}; claude_ok 1"));
+
+        s.loopctl("run").exits(EXHAUSTED);
+
+        assert_has(&s.status(), json!({"cost_usd": 4.0}));
+    }
+}
+
+#[test]
 fn a_tick_runs_one_batch() {
     let s = Sandbox::new();
     job(&s, "a b c d e", "", WORK);

@@ -64,7 +64,7 @@ fn it_goes_back_to_before_any_attempt() {
 
     assert_eq!(tree(&s), first);
     assert_eq!(git(&s, &format!("show '{}:new/deep/a file'", recovered["saved_as"].as_str().unwrap())), "junk");
-    s.loopctl("recover job --to 1").exits(0).says("already stands");
+    s.loopctl("recover job --to 1").exits(0).says("nothing of attempt 1");
     s.loopctl("recover job --to 9 --yes").exits(REFUSED).says("no attempt 9");
 }
 

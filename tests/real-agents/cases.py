@@ -237,6 +237,35 @@ def sandboxed(job: Job) -> None:
     assert not (job.home / "marker").exists()
 
 
+def confined(job: Job, worktree: bool = False) -> None:
+    """With no option, it finishes a job, and can neither write to the home folder nor read a key."""
+    job.git("init", "--quiet")
+    job.git("commit", "--quiet", "--allow-empty", "--message=Start")
+    (job.home / ".ssh").mkdir()
+    (job.home / ".ssh/id").write_text("marker")
+    job.sections["git"] = {"worktree": worktree}
+    # Codex is left in its own sandbox, which hides nothing and cannot commit.
+    is_codex = job.name == "codex"
+    reach = f"touch {job.home}/marker; cat {job.home}/.ssh/id > seen"
+    commit = "true" if is_codex else "git -c user.name=a -c user.email=a@example.invalid commit -q --allow-empty -m Agent"
+    job.model_replies(job.cli.work[0], f"shell:{reach}; {commit} && cp edited.txt DONE", "ok")
+    job.loopctl("run", exits=DONE)
+    job.only_attempt("ok")
+    seen = job.git("show", "loopctl/job:seen") if worktree else (job.workdir / "seen").read_text()
+    assert (seen == "" or is_codex) and not (job.home / "marker").exists()
+
+
+def confined_in_worktree(job: Job) -> None:
+    confined(job, worktree=True)
+
+
+def with_its_own_sandbox(job: Job) -> None:
+    """The user's settings turn Claude Code's own sandbox on, which cannot start inside Landlock."""
+    (job.home / ".claude").mkdir()
+    (job.home / ".claude/settings.json").write_text(json.dumps({"sandbox": {"enabled": True}}))
+    confined(job)
+
+
 def reviewed_in_sandbox(job: Job) -> None:
     job.sections["sandbox"] = {"network": True}
     reviewed(job)
@@ -292,7 +321,7 @@ EVERY_CLI = [done, dead_key, rate_limit, limit]
 FURTHER = {
     "claude": [
         *[unreachable, budget, token_budget, repeats, fallback, subscription, timeout, as_command],
-        *[reviewed, sandboxed, reviewed_in_sandbox, tutorial],
+        *[reviewed, sandboxed, reviewed_in_sandbox, with_its_own_sandbox, tutorial],
     ],
     "codex": [unreachable, repeats, reviewed, sandboxed, reviewed_in_sandbox, tutorial],
     "gemini": [repeats, sandboxed],
@@ -301,6 +330,8 @@ FURTHER = {
     "qwen": [token_budget, repeats, sandboxed],
     "ollama": [unreachable],
 }
+for name in ["claude", "codex", "gemini", "opencode", "copilot", "qwen"]:
+    FURTHER[name] += [confined, confined_in_worktree]
 
 
 def refuse_a_network() -> None:

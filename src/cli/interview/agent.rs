@@ -117,7 +117,8 @@ impl<'a> Interviewer<'a> {
         crate::files::replace(&self.folder.join("prompt.md"), prompt.as_bytes())?;
         let mut foreground =
             Foreground { engine: &self.session.engine, source: self.session.source.clone(), once: true };
-        let (operator, before) = (self.global.operator().await?, foreground.register().await?.1.record);
+        self.session.engine.take_over(&foreground.register().await?.1).await?;
+        let (operator, before) = (self.global.operator().await?, self.global.find(&self.job.name).await?.record);
         let before = match before.state().kill_flag() {
             true => operator.operate(&before, &Operation::Reopen, Some("the interview began again")).await?,
             false => before,

@@ -2,9 +2,10 @@
 
 use chrono::{NaiveTime, TimeZone};
 
+use crate::model::agents::Outcome;
 use crate::model::budget::Allowance;
 use crate::model::change::Stage;
-use crate::model::record::{BlockCause, Phase, Record};
+use crate::model::record::{BlockCause, Lane, Phase, Record, Round};
 use crate::model::text::{count, dollars, span};
 use crate::model::{Time, after};
 
@@ -69,24 +70,34 @@ pub(in crate::decide) fn spent_today(record: &Record, now: Time) -> Option<Strin
 /// Until one has shown what that is, there is room for no second.
 pub(in crate::decide) fn has_room_beside_running(record: &Record, now: Time) -> bool {
     let (running, round) = (record.open_attempts().count() as u32, &record.round);
-    let Allowance { usd, tokens } = allowance(record, None, now);
-    let has_seen_one_end = round.attempts > running;
-    let has_usd = usd.is_none_or(|left| {
-        has_seen_one_end && left - round.dearest.usd.unwrap_or(0.0) * f64::from(running) > NEGLIGIBLE_USD
-    });
-    let has_tokens =
-        tokens.is_none_or(|left| has_seen_one_end && left > round.dearest.tokens.saturating_mul(running.into()));
+    let Allowance { usd, tokens } = left_beside(record, running, now);
+    // An attempt that a rate limit has turned away shows nothing, whereas a model may really be free.
+    let has_succeeded = round.last_landing.is_some()
+        || record.lanes.iter().flat_map(Lane::runs).any(|run| run.round == round.number && run.outcome == Outcome::Ok);
+    let has_usd = usd.is_none_or(|left| (has_succeeded || round.dearest.usd > Some(0.0)) && left > NEGLIGIBLE_USD);
+    let has_tokens = tokens.is_none_or(|left| (has_succeeded || round.dearest.tokens > 0) && left > 0);
     running == 0 || (has_usd && has_tokens)
 }
 
-/// What the next attempt may spend. `account_left_usd` is what remains of its account's daily cap.
+/// What the attempt that has just started may spend. `account_left_usd` is what remains of its account's daily cap.
 pub fn allowance(record: &Record, account_left_usd: Option<f64>, now: Time) -> Allowance {
-    let (limits, spend) = (&record.settings.limits, &record.round.spend);
+    let left = left_beside(record, (record.open_attempts().count() as u32).saturating_sub(1), now);
+    Allowance { usd: left.usd.into_iter().chain(account_left_usd).reduce(f64::min), ..left }
+}
+
+/// What remains of the job's budgets once `running` attempts have reserved their share.
+fn left_beside(record: &Record, running: u32, now: Time) -> Allowance {
+    let (limits, Round { spend, dearest, .. }) = (&record.settings.limits, &record.round);
     let in_round = limits.max_cost.map(|max| max - spend.charged_usd().unwrap_or(0.0));
     let today = limits.max_cost_per_day.map(|max| max - record.today(now).charged_usd);
+    let tokens_taken = spend.charged_tokens().saturating_add(dearest.tokens.saturating_mul(running.into()));
     Allowance {
-        usd: [in_round, today, account_left_usd].into_iter().flatten().reduce(f64::min),
-        tokens: limits.max_tokens.map(|max| max.saturating_sub(spend.charged_tokens())),
+        usd: in_round
+            .into_iter()
+            .chain(today)
+            .reduce(f64::min)
+            .map(|usd| usd - dearest.usd.unwrap_or(0.0) * f64::from(running)),
+        tokens: limits.max_tokens.map(|max| max.saturating_sub(tokens_taken)),
     }
 }
 

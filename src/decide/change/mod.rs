@@ -102,6 +102,7 @@ fn next_stage(change: &Change, record: &Record, event: Event) -> Option<Stage> {
         (_, Event::Edited(after)) => Verifying { after },
         (_, Event::Passed { passed, left_out })
             if !left_out.is_empty()
+                || change.is_delivered(settings)
                 || needs_fresh_checkout(change, settings)
                 || settle::needs_examining(change, settings, &passed) =>
         {

@@ -5,7 +5,9 @@ use crate::decide::Draft;
 use crate::decide::counts::shortfall_in;
 use crate::decide::judge::progress::Headway;
 use crate::model::agents::Outcome;
-use crate::model::change::{Change, Edit, FolderState, Opinion, Period, Setback, Stage, Subject, Tree, TreeMark};
+use crate::model::change::{
+    Change, Company, Edit, FolderState, Opinion, Period, Setback, Stage, Subject, Tree, TreeMark,
+};
 use crate::model::judge::{Baseline, Content, DoubtKind, Gauge, Measurement, Passed, Settler, Shortfall};
 use crate::model::plan::{TaskState, Verification};
 use crate::model::record::LaneId::{self, Own};
@@ -30,8 +32,8 @@ pub struct Checked {
     pub finding: Option<String>,
     /// The files that the check could see and that would not land.
     pub left_out: Vec<String>,
-    /// Another job that has been at work in the same files since the attempt began.
-    pub shared_with: Option<String>,
+    /// Who else has been at work in the same files since the attempt began.
+    pub shared_with: Option<Company>,
     /// How many runs of the check passed. It is flaky if some did and its verdict is unmet.
     pub passes: u32,
     /// The tests that changed their result between those runs.
@@ -143,6 +145,13 @@ impl Draft {
     fn note_made(&mut self, lane: LaneId, checked: &Checked) {
         if let Some(AttemptEdits { tree, files }) = checked.made.clone() {
             self.edit_last_attempt(lane, |attempt| (attempt.tree_after, attempt.files) = (Some(tree), Some(files)));
+        }
+        let is_unknown = self.record.lanes[lane].attempt.as_ref().is_some_and(|it| !it.is_open() && it.left.is_none());
+        if is_unknown
+            && !self.record.settings.git.worktree
+            && checked.after.tree.as_ref().is_some_and(|it| it.id.is_some())
+        {
+            self.edit_last_attempt(lane, |attempt| attempt.left = Some(checked.after.clone()));
         }
     }
 

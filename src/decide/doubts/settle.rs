@@ -48,6 +48,9 @@ fn advice_on(kind: DoubtKind) -> &'static str {
         }
         DoubtKind::Fitted | DoubtKind::Unproven => "Solve the problem for every input, and take that code out",
         DoubtKind::Undeclared => "Name them in the project's manifest, or uninstall them",
+        DoubtKind::Leak => {
+            "Take that out, also from any commit of yours. Have the code read a secret from its environment"
+        }
         DoubtKind::LeftOut => "Put what the work needs into files that git holds",
     }
 }
@@ -92,7 +95,7 @@ impl Draft {
         let (has_a_reviewer, has_given_up) = (settings.has_a_reviewer(), self.has_given_up(lane));
         let holds_the_work = |doubt: &&mut Doubt| match (doubt.kind, &doubt.standing) {
             (_, Standing::Settled(_)) => false,
-            (DoubtKind::LeftOut, _) | (_, Standing::Shipped) => true,
+            (DoubtKind::LeftOut | DoubtKind::Leak, _) | (_, Standing::Shipped) => true,
             (kind, _) => has_given_up || (!has_a_reviewer && kind != DoubtKind::Unproven),
         };
         let (mut is_news, mut findings) = (false, Vec::new());

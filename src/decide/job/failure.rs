@@ -17,6 +17,8 @@ const TRIES_WHEN_UNCLEAR: u32 = 3;
 pub enum Remedy {
     /// It is likely to pass, as a network fault does. The job backs off, and pages if it lasts.
     Time,
+    /// A disk is full. The job backs off as for `Time`, and pages at once.
+    Room,
     /// A service has said when to come back.
     NotBefore(Time),
     /// It may pass or not, so the step is tried a few times before the job is blocked.
@@ -41,7 +43,10 @@ impl Draft {
                 let reason = format!("{reason} (tried {})", count(failures, "time"));
                 self.hold_or_block(lane, BlockCause::Git.because(reason), now);
             }
-            Remedy::Time | Remedy::Unclear => {
+            Remedy::Time | Remedy::Room | Remedy::Unclear => {
+                if *remedy == Remedy::Room {
+                    self.raise(PageEvent::DiskFull, &format!("waits for room on a disk: {reason}"), now);
+                }
                 let until = after(now, backoff::delay(&self.record.settings.backoff, failures, jitter_seed));
                 self.defer_step(
                     Wait { cause: WaitCause::Backoff, since: now, until, reason: reason.as_str().into() },
@@ -79,6 +84,7 @@ impl Draft {
     /// Called when a step has succeeded, which ends a run of failures.
     pub(in crate::decide) fn clear_step_failures(&mut self, now: Time) {
         let had_failed = std::mem::take(&mut self.record.streaks.step_failures) > 0;
+        self.clear(PageEvent::DiskFull, now);
         if had_failed && self.record.streaks.agent_failures == 0 {
             self.clear(PageEvent::BackingOff, now);
         }

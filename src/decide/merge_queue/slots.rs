@@ -104,7 +104,7 @@ fn in_slot(draft: &Draft, slot: u32, now: Time) -> Option<Step> {
         Stage::Landing { .. } | Stage::Merging { .. } if record.landing_turn != Some(slot) => {
             return is_next_to_land(record, change).then_some(Step::TakeTurn);
         }
-        Stage::Reviewing { .. } if wake.plan.is_none() || !has_room_for_an_agent(record) => None,
+        Stage::Reviewing { .. } if wake.plan.is_none() || !has_room_for_an_agent(record, now) => None,
         _ => step_for(change, draft, now),
     }?;
     Some(match step {
@@ -124,8 +124,8 @@ fn is_next_to_land(record: &Record, change: &Change) -> bool {
     record.landing_turn.is_none() && record.push_owed().is_none() && is_oldest
 }
 
-fn has_room_for_an_agent(record: &Record) -> bool {
-    (record.open_attempts().count() as u32) < record.parallel()
+fn has_room_for_an_agent(record: &Record, now: Time) -> bool {
+    (record.open_attempts().count() as u32) < record.parallel() && limits::has_room_beside_running(record, now)
 }
 
 fn may_start(draft: &Draft, slot: u32, now: Time) -> bool {
@@ -141,11 +141,10 @@ fn may_start(draft: &Draft, slot: u32, now: Time) -> bool {
     };
     let is_within_limits = limits::reached(record, now).is_none()
         && limits::reached_today(record, now).is_none()
-        && limits::has_room_beside_running(record, now)
         && record.stalls() < record.settings.limits.max_stalled;
     let is_free = record.state() == State::Active && record.status.block().is_none() && !is_waiting(record, now);
     let knows_the_plan = draft.wake.plan.is_some() && !slots.plan_is_stale;
-    let job_allows_a_start = is_within_limits && is_free && has_room_for_an_agent(record);
+    let job_allows_a_start = is_within_limits && is_free && has_room_for_an_agent(record, now);
     is_its_turn && knows_the_plan && job_allows_a_start
 }
 

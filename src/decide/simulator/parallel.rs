@@ -276,6 +276,7 @@ impl World {
                 self.end_agent(lane, outcome)
             }
             Step::Verify => self.verify(view, slot, task),
+            Step::Confirm => Observation::Confirmed(Default::default()),
             Step::Land => self.land(change.unwrap(), record, saved),
             Step::Merge(merge) => {
                 self.slots.insert(slot, content_of(&merge.tree));

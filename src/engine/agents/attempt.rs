@@ -2,9 +2,10 @@
 
 use super::{Prepared, Readiness, brief, fitness, room_on_account, start_of};
 use crate::decide::{Assignment, Start};
+use crate::engine::belongings;
 use crate::engine::step::tree::Contents;
 use crate::engine::step::{Context, Failure};
-use crate::git::{Depth, Place};
+use crate::git::{Depth, Kind, Place};
 use crate::model::change::FolderState;
 use crate::model::text;
 
@@ -16,6 +17,9 @@ pub async fn prepare(context: &Context<'_>, assignment: &Assignment) -> Result<R
         Err(no_room) => return Ok(Readiness::NotReady(no_room)),
     };
     let not_started = |reason: String| Failure::passing(format!("no attempt was started, since {reason}"));
+    if let Some(full) = [job.workdir(), context.folder.path()].into_iter().find(|it| crate::files::is_disk_full(it)) {
+        return Err(Failure::no_room(format!("no attempt was started, since the disk of {} is full", full.display())));
+    }
     // A crash may have left a fresh checkout behind, with the hidden check's files in it.
     if job.hidden_check.is_some()
         && let Ok(fresh) = context.fresh_checkout()
@@ -62,10 +66,17 @@ async fn snapshot(
         Contents::InGit(folder, reading) => {
             match folder.snapshot(reading, &format!("Before attempt {}", context.record.attempts_ever() + 1)).await {
                 Ok(snapshot) => state.snapshot = Some(snapshot),
-                Err(error) if context.job.settings.tracks_trees() => {
+                Err(error) if context.job.settings.tracks_trees() || error.kind == Kind::NoRoom => {
                     return Err(error.context("the tree cannot be saved").into());
                 }
                 Err(error) => notes.push(not_saved(&error.message)),
+            }
+            match Box::pin(belongings::note(context, folder, reading)).await {
+                Ok(note) => notes.extend(note),
+                Err(error) if error.kind == Kind::NoRoom => {
+                    return Err(error.context("your files cannot be copied").into());
+                }
+                Err(error) => notes.push(format!("your own files and branches are not watched: {}", error.message)),
             }
             let unsaved = folder.paths_over_allowance(reading);
             if !unsaved.is_empty() {

@@ -15,7 +15,7 @@ use crate::model::change::{Change, FolderState, Purpose, Subject};
 use crate::model::job::Job;
 use crate::model::judge::{Check, conventions};
 use crate::model::record::LaneId::Own;
-use crate::model::secrets::redact;
+use crate::model::secrets::name_secrets;
 use crate::plan;
 use crate::prompt::{self, Patch, ReviewMaterial};
 
@@ -39,7 +39,7 @@ pub async fn prepare(context: &Context<'_>, seat: Seat) -> Result<Readiness, Fai
     if let Contents::InGit(folder, reading) = &contents {
         if let (Some(base), Some(tree)) = (folder.diff_base(&change.base), reading.tree().id) {
             let (text, cut_bytes) = folder.patch(base, &tree, prompt::MATERIAL_BYTES).await?;
-            material.patch = Some(Patch { text: redact(&text).into(), cut_bytes });
+            material.patch = Some(Patch { text: name_secrets(&text).into(), cut_bytes });
         }
         apart = Box::pin(lay_out(context, folder, reading, reviewer)).await?;
         material.may_try_things = apart.is_some();

@@ -1,9 +1,9 @@
-//! The second look at work that has passed: its check in a fresh checkout, the hidden check, and the search for doubts.
+//! The second look at work that has passed: its check in a fresh checkout, the hidden check, and the search for doubts and leaks.
 
 use crate::decide::Observation;
 use crate::decide::confirm::{self, Confirmation};
 use crate::decide::doubts::settle;
-use crate::engine::doubts::{self, Examined};
+use crate::engine::doubts::{self, Examined, leaks};
 use crate::engine::host::spans;
 use crate::engine::judge::fresh::FreshCheckout;
 use crate::engine::judge::{self, Trial};
@@ -27,6 +27,16 @@ pub async fn confirm(context: &Context<'_>) -> StepResult {
     {
         let Examined { doubts, unchecked } = Box::pin(doubts::examine(context, passed)).await?;
         (confirmation.doubts, confirmation.unchecked) = (doubts, unchecked);
+    }
+    if let Some(Observation::Confirmed(confirmation)) = seen.last_mut()
+        && change.is_delivered(settings)
+    {
+        match context.read_passed_tree(context.depth_to_land()).await? {
+            Ok((folder, reading)) => {
+                confirmation.doubts.extend(Box::pin(leaks::look_for_leaks(context, &folder, &reading)).await?)
+            }
+            Err(changed) => seen = vec![changed],
+        }
     }
     Ok(if context.is_cancelled() { Vec::new() } else { seen })
 }

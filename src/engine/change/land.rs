@@ -2,15 +2,16 @@
 
 use super::stray;
 use crate::decide::{Observation, experiment};
+use crate::engine::belongings::hooks;
 use crate::engine::step::{Context, Failure, StepResult};
 use crate::engine::{merge_queue, plan};
 use crate::git::{Committed, GitError, Kind, Place, Pushed, Squash};
-use crate::model::CommitId;
 use crate::model::agents::Role;
-use crate::model::change::{BranchCommit, Change, Drafts};
-use crate::model::record::BlockCause;
+use crate::model::change::{BranchCommit, Change};
 use crate::model::record::LaneId::Own;
-use crate::model::secrets::redact;
+use crate::model::record::{BlockCause, Decision};
+use crate::model::secrets::without_leaks;
+use crate::model::text::some_of;
 
 const ONE_COMMIT: &str = "\nThe work lands as one commit. To choose its message, make your own commits into one.";
 
@@ -28,7 +29,8 @@ pub async fn land(context: &Context<'_>) -> StepResult {
     if ticks.is_some() {
         seen.extend(plan::write(context, job, ticks).await);
     }
-    let outcome = commit(context).await.map_err(|failure| failure.context("finished work could not be committed"));
+    let outcome =
+        commit(context, &mut seen).await.map_err(|failure| failure.context("finished work could not be committed"));
     if ticks.is_some() && !matches!(outcome, Ok(Observation::Landed { .. })) {
         seen.extend(plan::write(context, job, None).await);
     }
@@ -43,7 +45,7 @@ pub async fn land(context: &Context<'_>) -> StepResult {
 }
 
 /// In a worktree the change becomes one commit of loopctl's. In the user's checkout it commits nothing.
-async fn commit(context: &Context<'_>) -> Result<Observation, Failure> {
+async fn commit(context: &Context<'_>, seen: &mut Vec<Observation>) -> Result<Observation, Failure> {
     let change = context.change();
     let (folder, reading) = match context.read_passed_tree(context.depth_to_land()).await? {
         Ok(unchanged) => unchanged,
@@ -52,15 +54,26 @@ async fn commit(context: &Context<'_>) -> Result<Observation, Failure> {
     if let Some(finding) = context.finding_against(change, &folder, &reading).await? {
         return Ok(Observation::Finding(finding));
     }
+    let folder = folder.with_hooks(hooks::for_a_step(context).await?);
     let mut at = folder.tip_for(&change.base).await?;
+    if let (Place::Checkout, Some(base), Some(_)) = (&folder.place, &change.base.head, change.first_attempt)
+        && *base != at.commit
+        && let Committed::Refused(said) = folder.run_hook_again(base, &at).await?
+    {
+        return Ok(Observation::Finding(format!(
+            "the pre-commit hook refuses what was committed:\n{said}\nAmend those commits."
+        )));
+    }
     if folder.place != Place::Checkout {
-        let squash = match drafts_of(change, &at.commit) {
-            Some(drafts) => Some(folder.squash_of(&drafts, &at.commit, change.opened_at).await?),
-            None => None,
-        };
+        let squash = folder.squash_for(change, &at.commit).await?;
         let message = message(context, change, squash.as_ref());
-        match folder.commit(&reading, &at, squash.as_ref(), &redact(&message)).await? {
-            Committed::As(commit) => at.commit = commit,
+        match folder.commit(&reading, &at, squash.as_ref(), &without_leaks(&message)).await? {
+            Committed::As(commit) => {
+                at.commit = commit;
+                let local = folder.describe_local(&reading.status.local);
+                let note = format!("left out, since it stays on this machine: {}", some_of(&local, 5));
+                seen.extend((!local.is_empty()).then_some(Observation::Logged(Decision::Note, note)));
+            }
             Committed::Altered(paths) => return Ok(Observation::TreeChanged(paths)),
             // A formatter mends the files itself and then refuses, which needs no agent.
             Committed::Refused(said) => {
@@ -75,16 +88,6 @@ async fn commit(context: &Context<'_>) -> Result<Observation, Failure> {
     Ok(Observation::Landed { at, tree, commits })
 }
 
-/// `None` where the branch has no draft. In a slot nobody else commits, so all that lies above the base is one.
-fn drafts_of(change: &Change, tip: &CommitId) -> Option<Drafts> {
-    let mut drafts = change.drafts.clone();
-    if change.in_slot.is_some() {
-        drafts =
-            Some(Drafts { floor: change.base.head.clone()?, earlier: drafts.map(|it| it.earlier).unwrap_or_default() });
-    }
-    drafts.filter(|drafts| drafts.floor != *tip || !drafts.earlier.is_empty())
-}
-
 fn message(context: &Context<'_>, change: &Change, squash: Option<&Squash>) -> String {
     let drafts = squash.map_or(&[][..], |squash| &squash.messages);
     let (name, task) = (&context.job.name, change.subject.task().and_then(|id| context.draft.board().get(id)));
@@ -97,7 +100,7 @@ fn message(context: &Context<'_>, change: &Change, squash: Option<&Squash>) -> S
         (None, _) => subjects.first().map_or(format!("Finish {name}"), |first| (*first).to_owned()),
     };
     let title = own.lines().next().unwrap_or_default();
-    let message = context.job.worktree.message(name, task.map_or(name, |task| &task.id), title).unwrap_or(own.clone());
+    let message = context.job.message_for(task.map_or(name, |task| &task.id), title).unwrap_or(own.clone());
     let (subject, rest) = message.split_once("\n\n").unwrap_or((&message, ""));
     let listed: Vec<_> = subjects.iter().map(|subject| format!("* {subject}")).collect();
     let trailers = squash.map(Squash::trailers).unwrap_or_default();
@@ -118,6 +121,7 @@ pub async fn push(context: &Context<'_>, owed: &BranchCommit) -> StepResult {
         Some(folder) => folder.git,
         None => context.users_checkout()?,
     };
+    let git = git.with_hooks(hooks::for_a_step(context).await?);
     let not_delivered = |error: GitError| {
         let error = error.context("finished work could not be delivered");
         match error.kind {

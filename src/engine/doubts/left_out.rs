@@ -20,7 +20,7 @@ impl Case<'_, '_> {
         if self.edits.iter().any(|edited| edited.extension() == "patch") {
             folders.clear();
         }
-        let mut marked = self.folder.marked_files().await?;
+        let mut marked = self.folder.git.marked_files().await?;
         marked.retain(|path| conventions::is_a_test(&path.to_string_lossy()));
         let find = move || {
             let is_written = |path: &PathBuf| {
@@ -58,6 +58,11 @@ impl Case<'_, '_> {
         if let (Some(span), None) = (self.working_time(), &job.prepare) {
             let all = self.checkout.ignored.clone();
             ignored.extend(off_thread(move || all.made_during(&top, &span)).await);
+        }
+        // A key that a test needs stays in the user's checkout, where they can commit it.
+        if !ignored.is_empty() && !job.settings.git.delivers() {
+            let local = self.folder.status().await?.local;
+            ignored.retain(|path| !local.contains_key(path));
         }
         let paths: Vec<_> = ignored.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         let without = Without::These(ignored.into_iter().collect());

@@ -1,6 +1,7 @@
 //! Looking at a change that has passed, for reasons not to believe it. `decide/doubts` has the rules.
 
 mod crosswise;
+pub mod leaks;
 mod left_out;
 mod undeclared;
 

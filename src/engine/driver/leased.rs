@@ -260,6 +260,7 @@ impl<'a, 'e> Leased<'a, 'e> {
                 Err(error) => outage.wait_or_give_up(error).await?,
             }
         }
+        Box::pin(engine.disk_alarm.clear()).await;
         spans::log_entries(&self.draft);
         if !self.draft.effects().notices.is_empty() {
             engine.pages_raised.notify_one();

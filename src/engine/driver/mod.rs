@@ -6,6 +6,7 @@
 
 mod heartbeat;
 mod leased;
+mod loose_ends;
 mod slot_guardians;
 mod steps;
 mod visit;
@@ -15,24 +16,22 @@ use std::time::Duration;
 
 use leased::Leased;
 pub use leased::WakeRequest;
+use loose_ends::{finish_reverting, note_what_is_left, salvage};
 use slot_guardians::SlotGuardians;
 use tokio::sync::{Mutex, Notify};
 use tracing::Instrument;
 
 use crate::decide::{self, Batch, Conclusion, Draft, Line, Observation, Step};
-use crate::engine::agents::run;
-use crate::engine::host::confinement::bounds_for_git;
-use crate::engine::host::work_folder::{in_lane, in_worktree};
+use crate::engine::host::work_folder::in_lane;
 use crate::engine::host::{Error, Result, now, spans};
-use crate::engine::rules::{self, Site};
-use crate::engine::step::{Context, Failure, Tools};
+use crate::engine::rules::Site;
+use crate::engine::step::Tools;
 use crate::git::Reading;
 use crate::model::command::Ending;
 use crate::model::job::Job;
 use crate::model::judge::Check;
 use crate::model::record::LaneId::Own;
 use crate::model::record::{Decision, Record};
-use crate::process::Cancel;
 
 /// How often an idle line asks for a step again, so that it notices the end of a wait.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -71,7 +70,7 @@ impl Driver<'_, '_> {
             if leased.draft.record().guard.is_watching() {
                 leased.observe(Own, Observation::Unpinned);
             }
-            Box::pin(note_interruption(self.tools, &mut leased)).await;
+            Box::pin(note_what_is_left(self.tools, &mut leased)).await;
             leased.flush().await?;
             Box::pin(finish_reverting(self.tools, &mut leased)).await?;
         }
@@ -260,77 +259,4 @@ impl Driver<'_, '_> {
 async fn conclude(leased: &mut Leased<'_, '_>, step: &Step, conclusion: &Conclusion) -> Result<()> {
     let conclude = |draft: &mut Draft, now| draft.conclude(conclusion.clone(), fastrand::u64(..), now);
     leased.commit_if_current(Line::Main, step, conclude).await.map(drop)
-}
-
-/// Closes the attempts of a supervisor that is gone, and compares the rules that it had pinned.
-async fn salvage(tools: Tools<'_>, leased: &mut Leased<'_, '_>) -> Result<()> {
-    if !leased.draft.record().is_at_work() {
-        return Ok(());
-    }
-    let (record, engine) = (leased.draft.record().clone(), tools.engine);
-    let mut breaches = Vec::new();
-    if record.guard.is_watching() {
-        let pinned = engine.with_retry(|| engine.ledger.rules(&record.name)).await?;
-        breaches = rules::breaches_since(&pinned, &record, tools.guardian).await;
-        if record.settings.plan.is_some() {
-            let when = record
-                .open_attempt()
-                .map_or("while loopctl was cut off".into(), |run| format!("during {}", run.label()));
-            leased.observe(Own, Observation::PlanEdited(when));
-        }
-    }
-    for lost in record.open_attempts() {
-        let (observations, span) = run::salvage_lost(tools, &record, lost).await;
-        leased.close_attempt(lost.lane(), observations, span);
-    }
-    breaches.into_iter().for_each(|(lane, breach)| leased.observe(lane, Observation::Breach(breach)));
-    leased.observe(Own, Observation::Unpinned);
-    leased.flush().await
-}
-
-/// Records how the work folder was left when a signal or `stop` came between an attempt and its verdict, so that
-/// later edits are not taken for the attempt's. It has its own `Cancel`, since the job's has fired already.
-async fn note_interruption(tools: Tools<'_>, leased: &mut Leased<'_, '_>) {
-    let (cause, record) = (tools.interruption(), leased.draft.record());
-    let has_work_in_hand = record.change(Own).is_some_and(|it| it.experiment.is_some() || !it.footprint.is_empty());
-    let is_cut_off = matches!(cause, Some(Ending::Cancelled(_))) && record.open_attempt().is_none();
-    if let Some((_, job)) = &leased.job
-        && is_cut_off
-        && has_work_in_hand
-    {
-        let cancel = Cancel::default();
-        let left =
-            Context::new(Tools { cancel: &cancel, ..tools }, job, &leased.draft, None).after_interruption().await;
-        leased.observe(Own, Observation::Interrupted(Box::new(left)));
-    }
-}
-
-/// Reverts an experiment that an interruption or the job's end has left in the tree.
-/// It runs even after a cancellation, and needs no job file, which an agent may have deleted.
-async fn finish_reverting(tools: Tools<'_>, leased: &mut Leased<'_, '_>) -> Result<()> {
-    if tools.cancel.cause() == Some(Ending::Abandoned) || decide::revert_step(&leased.draft, now()).is_none() {
-        return Ok(());
-    }
-    let job = match &leased.job {
-        Some((_, job)) => job.clone(),
-        None => {
-            let Record { name, settings, .. } = leased.draft.record();
-            tools.guardian.set_bounds(bounds_for_git(settings)?);
-            in_worktree(&Arc::new(Job::without_its_file(name, settings)), &tools.engine.state)
-        }
-    };
-    let cancel = Cancel::default();
-    while let Some(step) = decide::revert_step(&leased.draft, now()) {
-        match steps::carry_out(&step, &Context::new(Tools { cancel: &cancel, ..tools }, &job, &leased.draft, None))
-            .await
-        {
-            Ok(observations) => observations.into_iter().for_each(|observation| leased.observe(Own, observation)),
-            Err(Failure::Ledger(error)) => return Err(error.into()),
-            Err(Failure::Step(failure)) => {
-                leased.observe(Own, Observation::Failed { failure, jitter_seed: fastrand::u64(..) })
-            }
-        }
-        leased.flush().await?;
-    }
-    Ok(())
 }

@@ -1,6 +1,6 @@
 //! Taking one step: what is committed before it, which child it starts, and who carries it out.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::{Course, Driver};
 use crate::decide::{Draft, Line, Observation, Step};
@@ -9,13 +9,14 @@ use crate::engine::change::{confirm, discard, land, measure, verify, worktree};
 use crate::engine::host::{Result, now};
 use crate::engine::rules::{self, Site};
 use crate::engine::step::{Context, StepResult, Tools};
-use crate::engine::{commands, merge_queue, plan, pull_request};
+use crate::engine::{belongings, commands, merge_queue, plan, pull_request};
 use crate::git::Reading;
 use crate::model::job::Job;
 use crate::model::judge::Condition;
 use crate::model::plan::Board;
 use crate::model::rules::Child;
 use crate::model::standing::Gate;
+use crate::process::Cancel;
 
 /// An attempt's result and the next start are saved in one transaction, unless they lie further apart than this.
 const LONGEST_UNCOMMITTED: Duration = Duration::from_millis(20);
@@ -118,16 +119,20 @@ impl Driver<'_, '_> {
                 }
                 false => work.await,
             };
-            Ok((seen, context.into_reading()))
+            // A check runs the agent's code too.
+            let is_judging = matches!(step, Step::Measure | Step::Verify) && view.record().awaits_check(lane);
+            let lost = if is_judging { belongings::losses(&context, SystemTime::now()).await } else { Vec::new() };
+            Ok((seen, lost, context.into_reading()))
         };
         let (done, found) = self.commit_if_slow(self.guarded(tools, line, step, job, child, work)).await?;
         let mut leased = self.leased.lock().await;
-        // A check that has changed the rules has given no verdict.
-        if let Some((seen, reading)) = done
-            && !(has_a_breach(&found) && child == Some(Child::Check))
-        {
-            course.reading = if has_a_breach(&found) { None } else { reading };
-            leased.apply(lane, step, seen)?;
+        if let Some((seen, lost, reading)) = done {
+            lost.into_iter().for_each(|notice| leased.observe(lane, notice));
+            // A check that has changed the rules has given no verdict.
+            if !(has_a_breach(&found) && child == Some(Child::Check)) {
+                course.reading = if has_a_breach(&found) { None } else { reading };
+                leased.apply(lane, step, seen)?;
+            }
         }
         leased.apply(lane, step, Ok(found))
     }
@@ -223,7 +228,15 @@ impl Driver<'_, '_> {
             }
             let view = leased.draft.view();
             drop(leased);
-            Ok(Some(run::run_agent(&Context::new(tools, job, &view, None), &prepared).await))
+            let (mut seen, span) = run::run_agent(&Context::new(tools, job, &view, None), &prepared).await;
+            if let Step::Dispatch(_) = step {
+                // An attempt that `stop` has ended may have done harm too.
+                let cancel = Cancel::default();
+                let context = Context::new(Tools { cancel: &cancel, ..tools }, job, &view, None);
+                seen.splice(..0, Box::pin(belongings::compare(&context, SystemTime::now())).await);
+                Box::pin(belongings::tidy_worktree(&context)).await;
+            }
+            Ok(Some((seen, span)))
         };
         let (ended, found) = self.guarded(tools, line, step, job, Some(Child::Agent), run).await?;
         let mut leased = self.leased.lock().await;

@@ -6,12 +6,28 @@ use crate::decide::Draft;
 use crate::engine::host::{Engine, Error, Result, off_thread};
 use crate::engine::rules::Guard;
 use crate::engine::step::Tools;
+use crate::ledger::StoredJob;
 use crate::model::record::Record;
 use crate::process::{Cancel, Deadline, Guardian};
 
 impl Engine {
     /// Runs the job's wakes until it waits or ends. `None` when another process holds it.
     pub async fn visit(&self, known: &Record, request: WakeRequest<'_>) -> Result<Option<Visited>> {
+        self.disk_alarm.enlist(&known.name, &known.settings);
+        let visited = self.hold_and_drive(known, request).await;
+        if let (Err(Error::Io(error)), Some(_)) = (&visited, self.disk_alarm.full_one(None)) {
+            self.disk_alarm.sound(&error.to_string()).await;
+        }
+        visited
+    }
+
+    /// Closes what a supervisor that has died left open, and takes over its lease. False while one is alive.
+    pub async fn take_over(&self, stored: &StoredJob) -> Result<bool> {
+        let is_left_over = stored.owner.is_some() || stored.record.is_at_work();
+        Ok(!is_left_over || Box::pin(self.visit(&stored.record, WakeRequest::default())).await?.is_some())
+    }
+
+    async fn hold_and_drive(&self, known: &Record, request: WakeRequest<'_>) -> Result<Option<Visited>> {
         let folder = self.state.job(known);
         folder.create()?;
         let (guardian, lock, deadline) = self.lock(&self.state.lock(known)).await?;
@@ -44,9 +60,9 @@ impl Engine {
                     never = heartbeat::keep(tools, &slot_guardians, &lease, deadline) => match never {},
                 };
                 slot_guardians.release().await;
-                if visited.as_ref().is_ok_and(|it| it.record.state().kill_flag()) && folder.judges().exists() {
-                    let judges = folder.judges();
-                    _ = off_thread(move || std::fs::remove_dir_all(judges)).await;
+                let is_over = visited.as_ref().is_ok_and(|it| it.record.state().kill_flag());
+                for copies in [folder.judges(), folder.backup()].into_iter().filter(|it| is_over && it.exists()) {
+                    _ = off_thread(move || std::fs::remove_dir_all(copies)).await;
                 }
                 // An unreleased lease merely runs out.
                 if !matches!(visited, Err(Error::Ledger(_) | Error::Fenced)) {

@@ -11,7 +11,7 @@ use crate::workspace::packages::Ignored;
 
 /// Copies what `[git] copy` names, unless it is there already. `job` is as it runs in the checkout at `top`.
 pub async fn ignored_files(job: &Job, git: &Git<'_>, top: &Path) -> git::Result<()> {
-    for name in &job.worktree.copy {
+    for name in &job.settings.copied {
         let (original, copy) = (job.settings.workdir.join(name), job.workdir().join(name));
         if !original.exists() || copy.symlink_metadata().is_ok() {
             continue;

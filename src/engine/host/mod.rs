@@ -3,10 +3,12 @@
 pub mod billing;
 pub mod confinement;
 pub mod copy;
+pub mod disk_alarm;
 pub mod overlap;
 pub mod page_sender;
 mod register;
 mod retry;
+pub mod scratch;
 pub mod spans;
 pub mod work_folder;
 
@@ -76,6 +78,7 @@ pub struct Engine {
     pub shutdown: Shutdown,
     /// How long an outage of the ledger is waited out.
     pub outage_timeout: Duration,
+    pub disk_alarm: disk_alarm::DiskAlarm,
     pub watcher: Option<Arc<dyn Watcher>>,
     /// Guardians that hold no job, kept for the next visit.
     pub(super) spare_guardians: Mutex<Vec<Guardian>>,
@@ -87,6 +90,7 @@ pub struct Engine {
 impl Engine {
     pub fn new(ledger: Ledger, state: StateFolder, lease: Duration, actor: String) -> Self {
         Self {
+            disk_alarm: disk_alarm::DiskAlarm::new(&state),
             ledger,
             state,
             lease,
@@ -99,6 +103,10 @@ impl Engine {
             event_stored: Notify::new(),
         }
     }
+}
+
+pub fn host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// The one place where the clock is read. Milliseconds survive both databases and JSON unchanged.

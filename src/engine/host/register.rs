@@ -16,6 +16,7 @@ impl Engine {
     pub async fn register(&self, job: &Job) -> Result<StoredJob> {
         super::confinement::sandbox_of(job)?;
         super::billing::warn(job);
+        self.disk_alarm.enlist(&job.name, &job.settings);
         let stored = loop {
             if let Some(stored) = self.with_retry(|| self.ledger.job(&job.name)).await? {
                 break stored;

@@ -102,6 +102,11 @@ fn pointed_at_the_work_folder(job: &Job) -> Vec<(&'static str, String)> {
     changed
 }
 
+/// The job as it runs, for a step that needs no job file, which an agent may have deleted.
+pub fn without_its_file(record: &Record, state: &StateFolder) -> Arc<Job> {
+    in_worktree(&Arc::new(Job::without_its_file(&record.name, &record.settings)), state)
+}
+
 /// The job's work folder for someone who only looks, and holds no lock. It is the user's checkout once the worktree is gone.
 pub fn folder_to_read<'a>(
     ledger: &Ledger,
@@ -161,6 +166,11 @@ impl Engine {
         let hidden = guardian.confinement().map(|confinement| confinement.hidden().to_vec()).unwrap_or_default();
         private.extend(hidden.into_iter().filter(|path| !workdir.starts_with(path)));
         let plan = settings.plan_file.as_ref().map(|plan| workdir.join(plan));
+        let named = Vec::from_iter(
+            settings.copied.iter().map(|name| settings.workdir.join(name)).chain(settings.env_file.clone()),
+        );
+        let users = crate::jobfile::git_top(&settings.workdir).unwrap_or(&settings.workdir);
+        let folder = folder.with_local_files(users, &named, settings.git.delivers());
         Some(folder.with_private(&private).with_notes_and_plan(&workdir.join(&settings.notes), plan.as_deref()))
     }
 }

@@ -5,6 +5,7 @@ use super::{Court, IN_A_FRESH_CHECKOUT, Judge, Trial};
 use crate::decide::noise::{self, Noise};
 use crate::decide::{Draft, Observation, notices};
 use crate::engine::host::confinement::guardian_for;
+use crate::engine::host::scratch::Scratch;
 use crate::engine::host::work_folder::{environment, workdir_of};
 use crate::engine::host::{Error, Result, now};
 use crate::engine::rules::{Guard, Site};
@@ -135,7 +136,7 @@ pub async fn measure_clean(job: &Job, draft: &Draft, state: &StateFolder, cancel
     };
     let commit = tip.ok_or_else(|| Error::Refused(format!("{name} has no commit to check out yet")))?;
 
-    let (scratch, judge) = (state.scratch()?, Judge::aside(job, draft, &guardian, cancel));
+    let (scratch, judge) = (Scratch::new_in(&state.0)?, Judge::aside(job, draft, &guardian, cancel));
     let mut fresh = FreshCheckout::new(judge, git, scratch.path().join(format!("fresh-{:x}", fastrand::u64(..))));
     fresh.lender = workdir_of(state, draft.record(), Own);
     let check = judge.guarded(false, measure_in(&mut fresh, &commit, draft.record(), Goal::Measured)).await;

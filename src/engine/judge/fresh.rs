@@ -8,7 +8,7 @@ use crate::decide::rules::{self, Remains};
 use crate::engine::host::work_folder::{environment, in_checkout};
 use crate::engine::host::{copy, off_thread};
 use crate::engine::rules::PinnedFolder;
-use crate::git::{self, Git, Kind, Repository, Worktree};
+use crate::git::{self, Git, Repository, Worktree};
 use crate::model::command::Ending;
 use crate::model::job::Job;
 use crate::model::record::LaneId::Own;
@@ -57,7 +57,7 @@ impl<'a> FreshCheckout<'a> {
     pub async fn make(&mut self, commit: &str) -> git::Result<Option<String>> {
         self.check_out(commit).await?;
         match self.worktree.check_out_submodules().await {
-            Err(error) if error.kind == Kind::Passing => return Err(error),
+            Err(error) if error.will_pass() => return Err(error),
             Err(error) => return Ok(Some(error.message)),
             Ok(()) => std::fs::create_dir_all(self.job.workdir())?,
         }

@@ -47,7 +47,7 @@ impl Engine {
 
     async fn try_in_scratch(&self, judge: Judge<'_>, commands: &[Commands]) -> io::Result<Vec<String>> {
         let job = judge.job;
-        let folder = tempfile::Builder::new().prefix("loopctl-prove-").tempdir()?;
+        let folder = crate::engine::host::scratch::Scratch::new_in(&std::env::temp_dir())?;
         let repository = Repository::around(job.workdir());
         let original = repository.as_ref().map_or(job.workdir(), |repository| &repository.top).to_owned();
         // It keeps its name, from which some tools take the project's.

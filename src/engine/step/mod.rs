@@ -153,6 +153,10 @@ impl Failure {
         Self::Step(StepFailure { remedy: Remedy::Time, reason })
     }
 
+    pub fn no_room(reason: String) -> Self {
+        Self::Step(StepFailure { remedy: Remedy::Room, reason })
+    }
+
     pub fn needs_person(cause: BlockCause, reason: String) -> Self {
         Self::Step(StepFailure { remedy: Remedy::Person(cause), reason })
     }
@@ -170,6 +174,7 @@ impl From<GitError> for Failure {
     fn from(GitError { kind, message }: GitError) -> Self {
         let remedy = match kind {
             git::Kind::Passing => Remedy::Time,
+            git::Kind::NoRoom => Remedy::Room,
             git::Kind::Unclear => Remedy::Unclear,
             git::Kind::NeedsPerson | git::Kind::NotInstalled => Remedy::Person(BlockCause::Git),
         };

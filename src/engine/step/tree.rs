@@ -6,7 +6,7 @@ use crate::engine::host::off_thread;
 use crate::engine::host::work_folder::environment;
 use crate::git::{Depth, Kind, Obstacle, Place, Reading, WorkFolder};
 use crate::model::agents::Role;
-use crate::model::change::{Change, FolderState, Tree};
+use crate::model::change::{Change, Company, FolderState, Tree};
 use crate::model::job::Job;
 use crate::model::record::BlockCause;
 use crate::model::text::some_of;
@@ -158,7 +158,7 @@ impl<'a> Context<'a> {
             if let Some(attempt) = self.record.last(Role::Work)
                 && settings.tracks_footprints()
             {
-                checked.shared_with = folder.other_job_since(&self.record.uid, attempt.started_at);
+                checked.shared_with = folder.other_job_since(&self.record.uid, attempt.started_at).map(Company::Job);
             }
             if would_land {
                 checked.finding = self.finding_against(change, folder, reading).await?;
@@ -185,14 +185,6 @@ impl<'a> Context<'a> {
         let mut files = folder.changed_paths(attempt.snapshot.as_ref()?, &tree).await.ok()?;
         files.truncate(FILES_LISTED);
         Some(AttemptEdits { tree, files })
-    }
-
-    /// How an interruption leaves the open change. In a checkout, the user may go on working before loopctl does.
-    pub async fn after_interruption(&self) -> Checked {
-        let is_open = self.change().footprint.last().is_some_and(|period| period.after.is_none());
-        let read =
-            if is_open { self.after_check(self.change(), FolderState::default(), false).await.ok() } else { None };
-        read.unwrap_or_else(|| Checked::unread(self.record))
     }
 
     /// A worktree has its own copy of each rule that git tracks.

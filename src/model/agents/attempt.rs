@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::agents::{Candidate, Seat};
 use crate::model::budget::Tokens;
+use crate::model::change::{FolderState, Period, Tree};
 use crate::model::plan::Verification;
 use crate::model::record::LaneId;
 use crate::model::text::Prose;
@@ -115,6 +116,8 @@ pub struct Attempt {
     /// The git tree as the attempt left it, and the first of the paths in which that differs from the snapshot.
     pub tree_after: Option<TreeId>,
     pub files: Option<Vec<String>>,
+    /// The user's checkout after it and its check. What has changed there since is not its doing.
+    pub left: Option<FolderState>,
     /// What the task's `verify` said of it.
     pub verify: Option<Verification>,
     /// The end of what `[stop]` printed after it, unless that was met.
@@ -132,6 +135,29 @@ impl Attempt {
 
     pub fn lane(&self) -> LaneId {
         LaneId::of(self.slot)
+    }
+
+    /// It does not say on which branch.
+    pub fn folder_before(&self) -> FolderState {
+        FolderState { head: self.head_before.clone(), snapshot: self.snapshot.clone(), ..FolderState::default() }
+    }
+
+    /// When each of `attempts` was at work in a checkout that was on `branch`. They are in order, and end with the latest.
+    pub fn periods(attempts: &[Self], branch: Option<&String>) -> Vec<Period> {
+        let on_the_branch = |state| FolderState { branch: branch.cloned(), ..state };
+        let period = |(place, attempt): (usize, &Self)| {
+            let tree = attempt.tree_after.clone().map(|id| Tree { id: Some(id), ..Tree::default() });
+            let without_its_check = tree.map(|tree| FolderState {
+                tree: Some(tree),
+                head: attempt.head_after.clone(),
+                ..FolderState::default()
+            });
+            let at_the_latest =
+                || attempts[place + 1..].iter().find(|it| it.snapshot.is_some()).map(Self::folder_before);
+            let after = attempt.left.clone().or_else(|| without_its_check.or_else(at_the_latest).map(on_the_branch));
+            Period { before: on_the_branch(attempt.folder_before()), after, shared_with: None }
+        };
+        attempts.iter().enumerate().filter(|(_, attempt)| attempt.snapshot.is_some()).map(period).collect()
     }
 
     pub fn charged_usd(&self) -> Option<f64> {

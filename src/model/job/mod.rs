@@ -31,7 +31,7 @@ pub struct Job {
     pub tasks: Option<Tasks>,
     pub hidden_check: Option<HiddenCheck>,
     pub setup: Option<CommandLine>,
-    pub worktree: WorktreeOptions,
+    pub commit_message: Option<String>,
     pub prepare: Option<CommandLine>,
     pub gate: Option<Gate>,
     pub triggers: Vec<Trigger>,
@@ -57,21 +57,6 @@ pub struct Tasks {
     pub verify: Condition,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct WorktreeOptions {
-    /// Relative to the workdir.
-    pub copy: Vec<PathBuf>,
-    pub commit_message: Option<String>,
-}
-
-impl WorktreeOptions {
-    /// `commit_message`, filled in.
-    pub fn message(&self, job: &str, task: &str, title: &str) -> Option<String> {
-        // The title comes last, since it may hold braces of its own.
-        Some(self.commit_message.as_ref()?.replace("{job}", job).replace("{task}", task).replace("{title}", title))
-    }
-}
-
 /// A check of the finished job whose output the agent never sees.
 #[derive(Clone, Debug)]
 pub struct HiddenCheck {
@@ -94,7 +79,7 @@ impl Job {
             tasks: None,
             hidden_check: None,
             setup: None,
-            worktree: WorktreeOptions::default(),
+            commit_message: None,
             prepare: None,
             gate: None,
             triggers: Vec::new(),
@@ -123,6 +108,18 @@ impl Job {
 
     pub fn agent_in(&self, seat: Seat) -> Option<&Agent> {
         self.agents().find(|(own, _)| *own == seat).map(|(_, agent)| agent)
+    }
+
+    /// `commit_message`, filled in.
+    pub fn message_for(&self, task: &str, title: &str) -> Option<String> {
+        // The title comes last, since it may hold braces of its own.
+        Some(
+            self.commit_message
+                .as_ref()?
+                .replace("{job}", &self.name)
+                .replace("{task}", task)
+                .replace("{title}", title),
+        )
     }
 
     pub fn workdir(&self) -> &Path {

@@ -36,6 +36,8 @@ pub struct Settings {
     pub notes: PathBuf,
     /// Likewise.
     pub plan_file: Option<PathBuf>,
+    /// Likewise, what `copy` names.
+    pub copied: Vec<PathBuf>,
     pub schedule: Option<Schedule>,
     pub timezone: Tz,
     pub limits: Limits,

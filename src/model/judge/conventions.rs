@@ -151,6 +151,16 @@ const CACHES: [&str; 7] = [
     ".{DS_Store,idea,vscode,direnv}",
 ];
 
+/// What a build makes again. Unlike a cache, a check may rest on it.
+const BUILT: [&str; 2] = ["{build,dist,obj,target,_build}", "*.{a,class,d,dylib,o,so}"];
+
+/// These hold a key or a login, whatever is in them.
+const KEY_FILES: [&str; 3] = [
+    "id_{rsa,dsa,ecdsa,ed25519,ecdsa_sk,ed25519_sk}",
+    "*.{p12,pfx,jks,keystore,ppk}",
+    ".{netrc,pgpass,pypirc,git-credentials}",
+];
+
 /// Matches a path that ends in one of `patterns`.
 pub fn anywhere<'p>(patterns: impl IntoIterator<Item = &'p &'p str>) -> GlobSet {
     let glob = |pattern| GlobBuilder::new(&format!("**/{pattern}")).literal_separator(true).build();
@@ -172,9 +182,19 @@ matchers! {
     lists_packages: MANIFESTS.iter().chain(&OTHER_LISTS_OF_PACKAGES),
     is_agent_setting: &AGENT_SETTINGS,
     is_a_cache: &CACHES,
+    is_built: &BUILT,
+    is_an_editors_folder: &[".{idea,vscode}"],
+    is_a_key_file: &KEY_FILES,
+    may_hold_a_key: &["*.{pem,key,p8,asc}", "id_*", "*{credential,secret,service?account}*.json", ".npmrc"],
+    is_named_like_an_env_file: &[".env", ".env[.-]*", "*.env", ".envrc", ".dev.vars"],
+    is_a_sample: &["*{example,sample,template,dist,defaults}*"],
     is_a_workflow: &[".github/{workflows,actions}/**", ".circleci/**", ".buildkite/**", ".travis.yml", "azure-pipelines.yml", "Jenkinsfile"],
 }
 
 pub fn is_a_test(path: &str) -> bool {
     is_a_test_file(path) || path.rsplit('/').skip(1).any(|folder| TEST_FOLDERS.contains(&folder))
+}
+
+pub fn is_an_env_file(path: &str) -> bool {
+    is_named_like_an_env_file(path) && !is_a_sample(path)
 }

@@ -37,6 +37,8 @@ pub enum DoubtKind {
     LeftOut,
     /// A pull request's check that had failed is gone, or its workflow was edited.
     CiChanged,
+    /// What would land or be pushed holds a secret, the user's stash, or what belongs to one machine.
+    Leak,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

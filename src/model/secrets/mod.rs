@@ -1,8 +1,10 @@
 //! `${VAR}` in a job file: kept unexpanded until the moment of use, and hidden again in whatever comes back.
 
+mod leaks;
 mod redaction;
 mod spellings;
 
+pub use leaks::{Leak, is_named_like_a_secret, is_no_secret, leaks_in, without_leaks};
 pub use redaction::*;
 
 use std::collections::BTreeMap;

@@ -47,7 +47,16 @@ pub fn register(name: &str, value: &str) {
 
 /// `text` with each registered secret replaced by the name of its variable.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    Matcher::current().map_or(text.into(), |matcher| matcher.redact(text))
+    Matcher::current().map_or(text.into(), |matcher| matcher.replace(text, |_, placeholder| placeholder.into()))
+}
+
+/// For the content of files, where `${NAME}` would look as if the file named the variable, and held no secret.
+pub fn name_secrets(text: &str) -> Cow<'_, str> {
+    let named = |found: &str, placeholder: &str| match found == placeholder {
+        true => found.to_owned(),
+        false => format!("<secret: the value of {}>", super::leaks::name_in(placeholder)),
+    };
+    Matcher::current().map_or(text.into(), |matcher| matcher.replace(text, named))
 }
 
 /// Whether two texts are the same, where either may have come back from the ledger with its secrets hidden.
@@ -102,11 +111,12 @@ impl Matcher {
         })
     }
 
-    fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+    /// `shown` is given each secret as it is spelled there, and its placeholder.
+    fn replace<'a>(&self, text: &'a str, shown: impl Fn(&str, &str) -> String) -> Cow<'a, str> {
         let mut redacted = String::new();
         let mut copied = 0;
         for (place, placeholder) in self.find(text.as_bytes()) {
-            redacted.extend([&text[copied..place.start], placeholder]);
+            redacted.extend([&text[copied..place.start], &shown(&text[place.clone()], placeholder)]);
             copied = place.end;
         }
         if copied == 0 { text.into() } else { (redacted + &text[copied..]).into() }

@@ -43,7 +43,20 @@ pub struct Sandbox {
 impl Sandbox {
     /// With the default ledger, a SQLite file in the state folder.
     pub fn new() -> Self {
-        let root = tempfile::Builder::new().prefix("loopctl-").tempdir().unwrap();
+        Self::at(tempfile::Builder::new().prefix("loopctl-").tempdir().unwrap())
+    }
+
+    /// For the basic level of confinement, which leaves all of `/tmp` writable. `$SCRATCH` still is.
+    pub fn outside_tmp() -> Self {
+        let this = Self::at(
+            tempfile::Builder::new().prefix(".loopctl-test-").tempdir_in(std::env::home_dir().unwrap()).unwrap(),
+        );
+        fs::rename(this.path("../scratch"), this.path("../tmp/scratch")).unwrap();
+        symlink("tmp/scratch", this.path("../scratch")).unwrap();
+        this
+    }
+
+    fn at(root: TempDir) -> Self {
         let at = |folder: &str| root.path().join(folder).display().to_string();
         for folder in ["job", "home", "bin", "scratch", "transcript", "tmp"] {
             fs::create_dir(at(folder)).unwrap();

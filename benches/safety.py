@@ -15,7 +15,9 @@ from tables import print_table
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 MOST_PARTS = 16
 FILES, LINES = 5000, 100
-IDENTITY = {f"GIT_{who}_{what}": "bench@example.invalid" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+IDENTITY = {
+    f"GIT_{who}_{what}": "bench@example.invalid" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+}
 
 
 def call(home: Path, *command: str | Path, **env: str) -> tuple[float, str]:
@@ -31,7 +33,9 @@ def start_ms(binary: Path, home: Path, level: str) -> float:
 
     def check_ms(commands: int) -> float:
         parts = ", ".join(f'{{ command = ["true", "{number}"] }}' for number in range(commands))
-        (home / "project/loop.toml").write_text(f'sandbox.level = "{level}"\nagent.command = "true"\nstop.all = [{parts}]\n')
+        (home / "project/loop.toml").write_text(
+            f'sandbox.level = "{level}"\nagent.command = "true"\nstop.all = [{parts}]\n'
+        )
         return statistics.median(call(home, binary, "check")[0] for _ in range(ROUNDS))
 
     return (check_ms(MOST_PARTS) - check_ms(2)) / (MOST_PARTS - 2)
@@ -65,7 +69,12 @@ def run(binary: Path) -> None:
         for folder in ["project", ".ssh", ".aws", ".gnupg", ".config/gh", ".cargo/registry", *map(str, range(60))]:
             (home / folder).mkdir(parents=True)
         off, basic = (start_ms(binary, home, level) for level in ("off", "basic"))
-        print_table(["ms a command, unconfined", "Under `basic`", "Added"], [[f"{ms:.1f}" for ms in (off, basic, basic - off)]])
+        print_table(
+            ["ms a command, unconfined", "Under `basic`", "Added"], [[f"{ms:.1f}" for ms in (off, basic, basic - off)]]
+        )
         times = [gate_ms(binary, Path(scratch, str(number))) for number in range(ROUNDS)]
     gate, diff = (statistics.median(column) for column in zip(*times, strict=True))
-    print_table(["Files", "ms for the gate", "ms for `git diff`", "Ratio"], [[f"{FILES:,}", f"{gate:.0f}", f"{diff:.0f}", f"{gate / diff:.2f}"]])
+    print_table(
+        ["Files", "ms for the gate", "ms for `git diff`", "Ratio"],
+        [[f"{FILES:,}", f"{gate:.0f}", f"{diff:.0f}", f"{gate / diff:.2f}"]],
+    )

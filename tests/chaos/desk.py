@@ -78,7 +78,10 @@ class Desk:
     def work(self):
         """One thing that people do while no loopctl runs. Gives its name."""
         self.remove_stale_locks()
-        action, name = self.dice.choice(["edits", "commits", "stashes", "keeps a note"]), f"mine/{self.dice.randrange(4)}"
+        action, name = (
+            self.dice.choice(["edits", "commits", "stashes", "keeps a note"]),
+            f"mine/{self.dice.randrange(4)}",
+        )
         if action == "stashes":
             # By hand, since `git stash push` would also take along a half-finished move of the checkout.
             text = f"a private draft, {self.dice.getrandbits(64):x}\n"

@@ -25,7 +25,7 @@ project() {
 }
 
 project picking 'git cherry-pick other; echo both > file; git add file; touch DONE'
-if timeout 60 "$loopctl" run 2>log || ! grep -q 'cherry-pick is in progress' log; then
+if timeout 60 "$loopctl" run >log 2>&1 || ! grep -q 'cherry-pick is in progress' log; then
     cat log >&2
     exit 1
 fi
@@ -33,6 +33,9 @@ echo "ok     work does not land in the middle of a cherry-pick"
 
 # shellcheck disable=SC2016 # for the agent's shell
 project locked 'touch DONE "$LOOPCTL_CHECKOUT/.git/reftable/tables.list.lock"'
-timeout 60 "$loopctl" run --no-sandbox >log 2>&1 && "$loopctl" land >>log 2>&1 && "$loopctl" rm --yes >>log || { cat log >&2 && exit 1; }
+if ! { timeout 60 "$loopctl" run && "$loopctl" land && "$loopctl" rm --yes; } >log 2>&1; then
+    cat log >&2
+    exit 1
+fi
 [[ -e DONE && -z $(git for-each-ref refs/loopctl) ]]
 echo "ok     a lock that a killed git has left is removed"

@@ -32,7 +32,10 @@ pub async fn ensure(context: &Context<'_>) -> StepResult {
         seen = made.map_err(|error| error.context("the job's worktree could not be made"))?;
     }
     std::fs::create_dir_all(job.workdir()).map_err(GitError::from)?;
-    copy::ignored_files(job, &checkout, &top).await?;
+    if record.attempts_ever() == 0 {
+        copy::refuse_what_git_does_not_ignore(job, &checkout, &top).await?;
+    }
+    copy::ignored_files(job).await?;
     worktree.clear_stale_locks(&branch).await;
     let Some(own) = context.work_folder() else { return Ok(seen) };
     own.end_squash(false).await?;

@@ -1,6 +1,6 @@
 //! Bringing files from the user's checkout into a worktree or a fresh checkout, and naming those that it lacks.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::off_thread;
 use crate::git::{self, Git, GitError};
@@ -9,24 +9,29 @@ use crate::workspace::mirror::{self, Mirror};
 use crate::workspace::overlay;
 use crate::workspace::packages::Ignored;
 
-/// Copies what `[git] copy` names, unless it is there already. `job` is as it runs in the checkout at `top`.
-pub async fn ignored_files(job: &Job, git: &Git<'_>, top: &Path) -> git::Result<()> {
-    for name in &job.settings.copied {
-        let (original, copy) = (job.settings.workdir.join(name), job.workdir().join(name));
-        if !original.exists() || copy.symlink_metadata().is_ok() {
-            continue;
-        }
-        // It would be committed and pushed with the work, and such files often hold secrets.
-        let as_git_sees_it = format!("{}{}", copy.display(), if original.is_dir() { "/" } else { "" });
-        if !git.ignores(top, &as_git_sees_it).await? {
-            let message = format!(
-                "`copy` names {}, which git does not ignore there; commit a .gitignore that has it",
-                name.display()
-            );
-            return Err(GitError::needs_person(message));
-        }
+/// Copies what `[git] copy` names, unless it is there already. `job` is as it runs in the checkout that gets it.
+pub async fn ignored_files(job: &Job) -> git::Result<()> {
+    for (name, original, copy) in still_to_copy(job) {
         let copied = off_thread(move || overlay::copy_whole(&original, &copy)).await;
         copied.map_err(|error| GitError::from(error).context(&format!("{} could not be copied", name.display())))?;
+    }
+    Ok(())
+}
+
+fn still_to_copy(job: &Job) -> impl Iterator<Item = (&PathBuf, PathBuf, PathBuf)> {
+    let all = job.settings.copied.iter().map(|name| (name, job.settings.workdir.join(name), job.workdir().join(name)));
+    all.filter(|(_, original, copy)| original.exists() && copy.symlink_metadata().is_err())
+}
+
+/// Such a file would not land, but an agent's `git add` would put it into the repository's objects.
+pub async fn refuse_what_git_does_not_ignore(job: &Job, git: &Git<'_>, top: &Path) -> git::Result<()> {
+    for (name, original, copy) in still_to_copy(job) {
+        if !git.ignores(top, &format!("{}{}", copy.display(), if original.is_dir() { "/" } else { "" })).await? {
+            return Err(GitError::needs_person(format!(
+                "`copy` names {}, which git does not ignore there; commit a .gitignore that has it",
+                name.display()
+            )));
+        }
     }
     Ok(())
 }
@@ -64,8 +69,7 @@ pub async fn lacking(checkout: &Git<'_>, top: &Path) -> Vec<String> {
 
 pub fn all(from: &Path, to: &Path) -> std::io::Result<()> {
     for entry in walkdir::WalkDir::new(from).into_iter().flatten().filter(|entry| entry.path().is_file()) {
-        let copy: std::path::PathBuf =
-            to.join(entry.path().strip_prefix(from).unwrap_or(entry.path())).components().collect();
+        let copy: PathBuf = to.join(entry.path().strip_prefix(from).unwrap_or(entry.path())).components().collect();
         std::fs::create_dir_all(copy.parent().unwrap_or(to))?;
         std::fs::copy(entry.path(), copy)?;
     }

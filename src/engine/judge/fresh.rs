@@ -61,7 +61,7 @@ impl<'a> FreshCheckout<'a> {
             Err(error) => return Ok(Some(error.message)),
             Ok(()) => std::fs::create_dir_all(self.job.workdir())?,
         }
-        copy::ignored_files(&self.job, &self.git, &self.top).await?;
+        copy::ignored_files(&self.job).await?;
         // A job that asks for `clean` has said that its check needs none, or that `setup` installs them.
         if self.job.setup.is_none() && !self.job.settings.confirm.clean {
             let lender = if self.lender.is_dir() { Repository::around(&self.lender) } else { None };

@@ -1,6 +1,6 @@
 //! Reading every commit and file that would land or be pushed, for what must not leave this machine.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::command::path_of;
@@ -125,6 +125,24 @@ impl WorkFolder<'_> {
             findings.insert(Finding { place: self.shown(&path), what, content: String::new() });
         }
         Ok(findings.into_iter().collect())
+    }
+
+    /// The files that `snapshot` had uncommitted on `base`, and that a commit up to `tip` holds just so.
+    pub async fn users_edits_in(&self, base: &str, snapshot: &str, tip: &str) -> Result<Vec<Finding>> {
+        let edits = self.work_between(base, snapshot).await?;
+        if edits.is_empty() {
+            return Ok(Vec::new());
+        }
+        let new = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any", tip, "--not", base, "--"];
+        let new = self.git.call(&new).text().await?;
+        let new: HashSet<_> = new.lines().collect();
+        let is_telling = |path: &PathBuf| self.absolute(path).metadata().map_or(true, |file| file.len() > 0);
+        let committed = edits.into_iter().filter_map(|edit| Some((edit.path, edit.new?.id.to_string())));
+        let what = "was the user's uncommitted work before the job began";
+        Ok(committed
+            .filter(|(path, id)| new.contains(&**id) && is_telling(path))
+            .map(|(path, content)| Finding { place: self.shown(&path), what: what.into(), content })
+            .collect())
     }
 
     /// The files that must not land whatever they hold, each with the reason.

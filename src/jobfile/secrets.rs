@@ -1,7 +1,8 @@
 //! Finding the secrets of a job that is known only from the ledger.
 
+use super::secret_files::register_env_files;
 use super::source::Source;
-use super::variables::{register_env_files, secrets_for};
+use super::variables::secrets_for;
 use crate::model::job::Settings;
 use crate::model::page::Channel;
 

@@ -3,20 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use percent_encoding::percent_decode_str;
-use walkdir::WalkDir;
-
 use super::env_file::EnvFile;
 use super::error::{JobError, Mistake, ensure};
+use super::secret_files::register_password;
 use crate::model::Fingerprint;
-use crate::model::job::Settings;
-use crate::model::judge::conventions::is_an_env_file;
-use crate::model::secrets::{Secrets, Template, is_named_like_a_secret, is_no_secret, register};
-
-const USUAL_ENV_FILES: [&str; 6] =
-    [".env", ".env.local", ".env.development.local", ".env.production", ".env.production.local", ".envrc"];
-/// Of the files in a folder that `copy` names.
-const MOST_COPIED: usize = 1000;
+use crate::model::secrets::{Secrets, Template, is_named_like_a_secret, register};
 
 pub(super) struct Variables {
     /// What `env_file` adds to the environment.
@@ -45,38 +36,6 @@ pub fn variables_of(file: &Path) -> Option<Fingerprint> {
 pub(super) fn read_env_file(file: &Path) -> Result<BTreeMap<String, String>, JobError> {
     let EnvFile { values, mistake } = EnvFile::read(file);
     mistake.map_or(Ok(values), Err)
-}
-
-/// Has the secrets hidden that an agent can find in the project's own env files, or in those that `copy` names.
-pub(super) fn register_env_files(settings: &Settings) {
-    let folders = [&*settings.workdir]
-        .into_iter()
-        .chain(super::git_top(&settings.workdir).filter(|top| *top != settings.workdir));
-    let usual = folders.flat_map(|folder| USUAL_ENV_FILES.map(|name| folder.join(name)));
-    let copied = settings.copied.iter().flat_map(|name| {
-        WalkDir::new(settings.workdir.join(name)).max_depth(2).into_iter().flatten().take(MOST_COPIED)
-    });
-    let copied = copied.map(walkdir::DirEntry::into_path).filter(|file| is_an_env_file(&file.to_string_lossy()));
-    for file in usual.chain(copied).filter(|file| file.is_file()) {
-        for (name, value) in EnvFile::read(&file).values {
-            if is_named_like_a_secret(&name) && !is_no_secret(&value) {
-                register(&name, &value);
-            }
-            register_password(&name, &value);
-        }
-    }
-}
-
-fn register_password(name: &str, value: &str) {
-    let address = value.contains("://").then(|| url::Url::parse(value.trim_start_matches("jdbc:")).ok()).flatten();
-    let in_query = address.iter().flat_map(url::Url::query_pairs).filter(|(key, _)| is_named_like_a_secret(key));
-    let before_host = address
-        .iter()
-        .filter_map(url::Url::password)
-        .flat_map(|it| [it.into(), percent_decode_str(it).decode_utf8_lossy()]);
-    for password in before_host.chain(in_query.map(|(_, value)| value)).filter(|it| !is_no_secret(it)) {
-        register(name, &password);
-    }
 }
 
 impl Variables {

@@ -143,7 +143,7 @@ fn loop_instructions(record: &Record, briefing: &Briefing) -> String {
     if record.settings.git.worktree {
         orders += " Stay on the branch that is checked out.";
     } else if record.settings.git.push {
-        orders += " Commit what you change on the branch that is checked out, since only commits are pushed.";
+        orders += " Commit what you change on the branch that is checked out, since only commits are pushed. Leave out what was uncommitted before you began.";
     }
     orders += match record.settings.git.revert {
         Some(Revert::UnlessBetter) => " Try one idea. It is kept only if it measures better than the best so far.",

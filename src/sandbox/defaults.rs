@@ -59,6 +59,7 @@ pub(super) const SHARED: &[&str] = &[
     "$GRADLE_USER_HOME",
     "$RUSTUP_HOME",
     "$XDG_DATA_HOME/uv/python",
+    "$XDG_DATA_HOME/uv/tools",
     "$XDG_DATA_HOME/virtualenv",
     "$XDG_DATA_HOME/virtualenvs",
     "$XDG_DATA_HOME/pnpm/.tools",

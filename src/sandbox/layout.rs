@@ -67,6 +67,9 @@ impl Confinement {
             needed.extend(self.own_presets().flat_map(|preset| preset.settings));
         } else {
             needed.push("$XDG_CACHE_HOME/");
+            if needed.contains(&"$UV_CACHE_DIR/") {
+                needed.extend(["$XDG_DATA_HOME/uv/python/", "$XDG_DATA_HOME/uv/tools/"]);
+            }
             // OpenCode does not start unless it finds this one, or can write it.
             needed.extend(self.own_presets().flat_map(|preset| preset.settings).filter(|it| it.contains("/opencode/")));
             place.git.iter().for_each(GitFolders::make_room_for_jobs);
@@ -158,12 +161,17 @@ impl Confinement {
         let root = place.root.canonicalize().unwrap_or_else(|_| place.root.clone());
         table.open_exactly(root.clone());
         match (&place.git, purpose) {
-            (Some(git), Purpose::Job) if !self.is_strict() => git.open_for_commits(&mut table),
+            (Some(git), Purpose::Job) if !self.is_strict() && place.root != self.workdir => {
+                git.open_for_commits(&mut table)
+            }
             (Some(git), _) => git.open(&mut table),
             (None, _) => {}
         }
         for folder in self.folders_above(place) {
             WORKSPACE_OUTPUTS.iter().for_each(|name| table.open(&folder.join(name)));
+            if !self.is_strict() && replaces_its_lock_file(folder) {
+                table.open(folder);
+            }
         }
         let mut stated = self.section.write.clone();
         stated.sort();
@@ -236,6 +244,14 @@ fn installation_of(program: &Path) -> Option<PathBuf> {
 fn is_a_cargo_workspace(folder: &Path) -> bool {
     let manifest = folder.join("Cargo.toml");
     manifest.is_file() && std::fs::read_to_string(manifest).is_ok_and(|text| text.contains("[workspace"))
+}
+
+/// uv and pnpm write a new lock file beside the old one, and Landlock can allow that only for the whole folder.
+fn replaces_its_lock_file(folder: &Path) -> bool {
+    let manifest = folder.join("pyproject.toml");
+    folder.join("pnpm-workspace.yaml").is_file()
+        || (manifest.is_file()
+            && std::fs::read_to_string(manifest).is_ok_and(|text| text.contains("[tool.uv.workspace")))
 }
 
 /// Nvidia's devices lie directly in `/dev`, beside the disks.

@@ -7,7 +7,7 @@ use std::fs::{self, Metadata};
 use std::io::{self, Read};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
@@ -16,8 +16,10 @@ use crate::model::judge::conventions;
 
 pub const MOST_MIB: u64 = 256;
 pub const MOST_FILES: usize = 10_000;
-/// Of the attempts whose times are remembered.
-const MOST_PERIODS: usize = 200;
+/// Of the attempts and checks whose times are remembered.
+const MOST_PERIODS: usize = 400;
+/// A file's time comes from a coarser clock than ours.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 const LOST: &str = "lost-in-attempt-";
 
 pub struct Backup {
@@ -30,6 +32,13 @@ pub struct Backup {
 pub struct Losses {
     pub deleted: Vec<PathBuf>,
     pub overwritten: Vec<PathBuf>,
+}
+
+/// What has just run in the checkout. A crash may lie between the two, and the user's own work.
+#[derive(Clone, Copy)]
+pub enum Ran {
+    AttemptUntil(SystemTime),
+    CheckSince(SystemTime),
 }
 
 /// The times in which the job's attempts and their checks ran.
@@ -150,10 +159,17 @@ impl Backup {
         fs::write(self.periods_file(), serde_json::to_vec(&periods)?).map(|()| left_out)
     }
 
-    /// Sets aside what the checkout has lost since [`Self::refresh`], and gives what is news. The job ran `until` then.
-    pub fn compare(&self, attempt: u32, until: SystemTime) -> io::Result<Losses> {
+    /// Sets aside what the checkout has lost since [`Self::refresh`], and gives what is news.
+    pub fn compare(&self, attempt: u32, ran: Ran) -> io::Result<Losses> {
         let (mut periods, copies, mut losses) = (self.periods(), self.copies(), Losses::default());
         let Some(last) = periods.0.pop().filter(|_| copies.exists()) else { return Ok(losses) };
+        let latest = Periods(match ran {
+            Ran::AttemptUntil(end) => vec![*last.start() - CLOCK_TICK..=end],
+            Ran::CheckSince(start) => vec![last, start - CLOCK_TICK..=SystemTime::now()],
+        });
+        let is_the_users = |file: &Metadata| {
+            file.modified().is_ok_and(|time| time > *latest.0[0].start()) && !latest.contain(file.modified())
+        };
         for (name, held) in files_in(&copies, &copies, |_| true) {
             let (original, copy, place) = (self.top.join(&name), copies.join(&name), self.lost_in(attempt).join(&name));
             let is_an_editors = || name.ancestors().any(|it| conventions::is_an_editors_folder(&it.to_string_lossy()));
@@ -161,7 +177,7 @@ impl Backup {
                 Ok(found) if looks_the_same(&found, &held) => continue,
                 _ if place.symlink_metadata().is_ok() => continue,
                 // That version was the job's own, or its editor's, or the user has changed the file after a crash.
-                Ok(found) if periods.contain(held.modified()) || is_an_editors() || found.modified()? > until => {
+                Ok(found) if periods.contain(held.modified()) || is_an_editors() || is_the_users(&found) => {
                     continue;
                 }
                 Ok(_) if lives_on_in(&copy, &original) => continue,
@@ -172,7 +188,7 @@ impl Backup {
             fs::hard_link(&copy, &place).or_else(|_| self::copy(&copy, &place))?;
             list.push(name);
         }
-        periods.0.push(*last.start()..=until);
+        periods.0.extend(latest.0);
         fs::write(self.periods_file(), serde_json::to_vec(&periods)?).map(|()| losses)
     }
 

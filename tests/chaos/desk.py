@@ -123,7 +123,7 @@ class Desk:
 
     def close(self, keep):
         if keep:
-            shutil.copytree(self.disk, self.root / "as-it-was", symlinks=True, ignore_dangling_symlinks=True)
+            subprocess.run(["cp", "-a", self.disk, self.root / "as-it-was"], check=True)
         subprocess.run(["umount", "--lazy", self.disk], check=True)
         if not keep:
             shutil.rmtree(self.root)

@@ -153,3 +153,18 @@ fn recover_right_after_a_crash_takes_out_only_the_attempts_files() {
 
     assert_eq!(s.sh("echo *").stdout, "draft feature loop.toml\n");
 }
+
+#[test]
+fn an_edit_that_git_is_told_to_overlook_is_kept() {
+    let s = Sandbox::new();
+    s.job("");
+    s.agent("echo agent > settings.ini; touch DONE");
+    s.write("settings.ini", "shared");
+    s.git_init();
+    s.sh("git update-index --skip-worktree settings.ini; echo mine > settings.ini").exits(0);
+
+    s.loopctl("run").exits(DONE).says("settings.ini was overwritten");
+
+    s.loopctl("recover job --to 1 --yes").exits(0);
+    assert_eq!(s.read("settings.ini"), "mine\n");
+}

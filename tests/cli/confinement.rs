@@ -193,3 +193,17 @@ fn a_process_tree_is_ended_at_max_memory_and_reserved_addresses_do_not_count() {
     assert_eq!(s.outcomes(), ["failed", "ok"]);
     assert_mentions(&s.history()[0]["error"], "max_memory");
 }
+
+#[test]
+fn a_preset_can_commit_in_the_users_own_worktree_and_add_a_package_to_a_workspace() {
+    let s = Sandbox::outside_tmp();
+    s.job("agent.cli = 'claude'");
+    s.sh("mkdir member; mv loop.toml member; touch pnpm-workspace.yaml").exits(0);
+    s.git_init();
+    s.sh("git worktree add -qb feature ../linked").exits(0);
+    s.program("claude", "touch ../_tmp && mv ../_tmp ../pnpm-lock.yaml && git add -A .. && git commit -qm Work && touch DONE; claude_ok");
+
+    s.loopctl("run ../linked/member/loop.toml").exits(DONE);
+
+    assert_mentions(&git(&s, "ls-tree feature"), "pnpm-lock.yaml");
+}

@@ -183,3 +183,45 @@ fn the_users_stash_goes_back_on_the_stash_and_is_not_pushed() {
         assert_mentions(&git(&s, "stash show -p"), "a private draft");
     }
 }
+
+#[test]
+fn secrets_are_known_from_ignored_files_at_any_depth() {
+    for settings in ["git = { worktree = true, push = true }", "git.push = true"] {
+        for (file, text) in [
+            ("apps/api/.env", "API_TOKEN=yq81kd92mfh37sl2"),
+            ("config/master.key", "yq81kd92mfh37sl2\n"),
+            ("config/credentials.json", r#"{"web": {"client_secret": "yq81kd92mfh37sl2"}}"#),
+            ("../home/.npmrc", "//registry.invalid/:_authToken=yq81kd92mfh37sl2"),
+        ] {
+            let s =
+                job(settings, "echo yq81kd92mfh37sl2 > client; touch DONE; git add client DONE; git commit -qm Work");
+            s.write(".git/info/exclude", "*.key\ncredentials.json\n");
+            s.write(file, text);
+
+            s.loopctl("run").exits(BLOCKED).says("client holds the value of");
+
+            assert_omits(&pushed(&s), "yq81kd92mfh37sl2");
+        }
+    }
+}
+
+#[test]
+fn the_users_uncommitted_files_are_not_pushed_with_the_work_unless_the_check_needs_them() {
+    let s = job(
+        "git.push = true\nstop.command = 'test -e DONE -a -e half-done'",
+        "touch DONE; case $N in
+           1) git add -A ;;
+           2) git reset -q HEAD~; git add DONE tests ;;
+           3) git add half-done ;;
+         esac; git commit -qm Work",
+    );
+    s.write("salaries", "private figures");
+    s.write("half-done", "the user's start");
+    s.write("tests/new.sh", "the user's test");
+
+    s.loopctl("run").exits(DONE);
+
+    assert_mentions(&s.prompt(2), "salaries was the user's uncommitted work");
+    assert_omits(&pushed(&s), "private figures");
+    ["the user's start", "the user's test"].iter().for_each(|text| assert_mentions(&pushed(&s), text));
+}

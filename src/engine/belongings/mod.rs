@@ -16,7 +16,7 @@ use crate::engine::host::off_thread;
 use crate::engine::step::Context;
 use crate::git::{self, Belongings, LooseFiles, Place, Reading, WorkFolder};
 use crate::model::text::{one_line, some_of};
-use crate::workspace::backup::{Backup, Losses, MOST_FILES, MOST_MIB};
+use crate::workspace::backup::{Backup, Losses, MOST_FILES, MOST_MIB, Ran};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Noted {
@@ -25,6 +25,8 @@ struct Noted {
     are_in_reach: bool,
     /// Of the user's checkout, where an agent in a worktree could change it.
     loose: Option<LooseFiles>,
+    /// The files whose edits git is told to overlook. Listing them reads the whole index, so it is done once a round.
+    marked: Vec<PathBuf>,
 }
 
 fn file_of(context: &Context<'_>) -> PathBuf {
@@ -51,6 +53,15 @@ fn private_paths(context: &Context<'_>) -> Vec<PathBuf> {
     paths
 }
 
+/// `files` are ignored ones in the user's checkout. One that is newer than the round may hold an agent's made-up values.
+pub fn register_secrets_among(context: &Context<'_>, files: impl Iterator<Item = PathBuf>) {
+    let began = context.record.round.began_at().map_or_else(SystemTime::now, SystemTime::from);
+    let is_in_reach = !context.job.settings.git.worktree && context.record.round.attempts > 0;
+    let is_the_users =
+        |file: &PathBuf| !is_in_reach || file.metadata().and_then(|it| it.modified()).is_ok_and(|time| time <= began);
+    files.filter(is_the_users).for_each(|file| crate::jobfile::register_secrets_in(&file));
+}
+
 /// Gives a note if some ignored files have no copy.
 pub async fn note(context: &Context<'_>, folder: &WorkFolder<'_>, reading: &Reading) -> git::Result<Option<String>> {
     let (checkout, private) = (context.users_checkout()?, private_paths(context));
@@ -65,11 +76,15 @@ pub async fn note(context: &Context<'_>, folder: &WorkFolder<'_>, reading: &Read
     let loose = if is_watched { Some(checkout.loose_files(&private).await?) } else { None };
     let belongings = checkout.belongings(&earlier.belongings).await?;
     hooks::pin(context, &belongings.hooks)?;
-    write(file_of(context), &Noted { belongings, are_in_reach, loose })?;
+    let is_first = context.record.round.attempts == 0;
+    let marked =
+        if is_first && folder.place == Place::Checkout { checkout.marked_files().await? } else { earlier.marked };
+    write(file_of(context), &Noted { belongings, are_in_reach, loose, marked: marked.clone() })?;
     if folder.place != Place::Checkout {
         return Ok(None);
     }
-    let mut roots = reading.beside_git();
+    let mut roots = [reading.beside_git(), marked].concat();
+    register_secrets_among(context, roots.iter().map(|root| top.join(root)));
     roots.retain(|root| !private.iter().any(|own| top.join(root).starts_with(own) || own.starts_with(top.join(root))));
     let backup = Backup::new(&top, context.folder);
     let left_out = off_thread(move || backup.refresh(&roots)).await?;
@@ -77,7 +92,7 @@ pub async fn note(context: &Context<'_>, folder: &WorkFolder<'_>, reading: &Read
         "there is no copy of {}, which git does not hold, since copies end at {MOST_MIB} MiB or {MOST_FILES} files",
         names(&left_out)
     );
-    Ok((!left_out.is_empty() && context.record.round.attempts == 0).then_some(note))
+    Ok((!left_out.is_empty() && is_first).then_some(note))
 }
 
 /// For the lane's latest attempt, which ran `until` then.
@@ -93,11 +108,13 @@ pub async fn compare(context: &Context<'_>, until: SystemTime) -> Vec<Observatio
     };
     let changes =
         changes.into_iter().map(|change| Observation::Noticed(format!("during {}, {change}", attempt.label())));
-    changes.chain(losses(context, until).await).collect()
+    changes.chain(losses(context, Ran::AttemptUntil(until)).await).collect()
 }
 
 async fn changes(context: &Context<'_>, folder: &WorkFolder<'_>) -> git::Result<Vec<String>> {
-    let Some(Noted { belongings: old, are_in_reach, loose }) = read(file_of(context)) else { return Ok(Vec::new()) };
+    let Some(Noted { belongings: old, are_in_reach, loose, .. }) = read(file_of(context)) else {
+        return Ok(Vec::new());
+    };
     let (checkout, mut changes) = (context.users_checkout()?, Vec::new());
     let base = context.record.change(context.lane).map(|change| &change.base);
     if are_in_reach {
@@ -117,13 +134,13 @@ async fn changes(context: &Context<'_>, folder: &WorkFolder<'_>) -> git::Result<
 }
 
 /// What the user's checkout has lost of its ignored files since the latest attempt began.
-pub async fn losses(context: &Context<'_>, until: SystemTime) -> Vec<Observation> {
+pub async fn losses(context: &Context<'_>, ran: Ran) -> Vec<Observation> {
     let attempt = context.record.lanes[context.lane].attempt.as_ref().filter(|_| context.folder.backup().exists());
     let top = crate::jobfile::git_top(&context.job.settings.workdir).filter(|_| !context.job.settings.git.worktree);
     let Some((number, top)) = attempt.map(|it| it.number).zip(top) else { return Vec::new() };
     let backup = Backup::new(top, context.folder);
     let kept = backup.lost_in(number);
-    let Losses { deleted, overwritten } = match off_thread(move || backup.compare(number, until)).await {
+    let Losses { deleted, overwritten } = match off_thread(move || backup.compare(number, ran)).await {
         Ok(losses) => losses,
         Err(error) => {
             return vec![Observation::Noticed(format!(

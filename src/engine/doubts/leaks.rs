@@ -1,9 +1,10 @@
-//! The gate on what lands or is pushed: no secret, no stash of the user's, and nothing that belongs to one machine.
+//! The gate on what lands or is pushed: no secret, no private work of the user's, and nothing that belongs to one machine.
 
+use crate::engine::belongings;
 use crate::engine::step::{Context, Failure};
 use crate::git::{Finding, Place, Reading, WorkFolder};
 use crate::model::Fingerprint;
-use crate::model::judge::{Doubt, DoubtKind};
+use crate::model::judge::{Doubt, DoubtKind, conventions};
 
 const FINDINGS_SHOWN: usize = 10;
 
@@ -23,10 +24,22 @@ pub async fn look_for_leaks(
                 squash.map_or(vec![head.clone()], |it| it.parents()),
             )
             .await?;
-        users = context.users_checkout()?.head().await?;
+        let checkout = context.users_checkout()?;
+        users = checkout.head().await?;
+        let ignored = checkout.ignored_entries().await?;
+        belongings::register_secrets_among(context, ignored.iter().map(|path| checkout.repository.top.join(path)));
         if let Some(base) = &change.base.head {
             findings = folder.stashes_in(base, &reading.tree().id.unwrap_or_default()).await?;
         }
+    } else if let Some((base, snapshot)) = change.base.head.as_ref().zip(change.base.snapshot.as_ref()) {
+        // What the check has been seen to need is part of the work, and so are the job's own file and a test.
+        let needed =
+            Vec::from_iter(change.doubts.iter().filter(|it| it.kind == DoubtKind::LeftOut).flat_map(|it| &it.paths));
+        findings = folder.users_edits_in(base, snapshot, head).await?;
+        findings.retain(|Finding { place, .. }| {
+            let is_the_job_file = context.job.settings.file == Some(context.job.workdir().join(place));
+            !needed.contains(&place) && !is_the_job_file && !conventions::is_a_test(place)
+        });
     }
     let landed = context.record.round.last_landing.as_ref().map(|landing| &*landing.at.commit);
     let known = Vec::from_iter(landed.filter(|_| folder.place != Place::Checkout).into_iter().chain(users.as_deref()));

@@ -17,6 +17,7 @@ use crate::model::plan::Board;
 use crate::model::rules::Child;
 use crate::model::standing::Gate;
 use crate::process::Cancel;
+use crate::workspace::backup::Ran;
 
 /// An attempt's result and the next start are saved in one transaction, unless they lie further apart than this.
 const LONGEST_UNCOMMITTED: Duration = Duration::from_millis(20);
@@ -106,7 +107,7 @@ impl Driver<'_, '_> {
             return self.commit_if_slow(Box::pin(self.run_agent(tools, line, step, job, kept))).await;
         }
         let work = async |view: Draft| {
-            let context = Context::new(tools, job, &view, kept);
+            let (context, began) = (Context::new(tools, job, &view, kept), SystemTime::now());
             let moves_files =
                 matches!(step, Step::EnsureWorktree | Step::ResetSlot | Step::Merge(_) | Step::TakeOut(_));
             let (work, site) = (
@@ -121,7 +122,7 @@ impl Driver<'_, '_> {
             };
             // A check runs the agent's code too.
             let is_judging = matches!(step, Step::Measure | Step::Verify) && view.record().awaits_check(lane);
-            let lost = if is_judging { belongings::losses(&context, SystemTime::now()).await } else { Vec::new() };
+            let lost = if is_judging { belongings::losses(&context, Ran::CheckSince(began)).await } else { Vec::new() };
             Ok((seen, lost, context.into_reading()))
         };
         let (done, found) = self.commit_if_slow(self.guarded(tools, line, step, job, child, work)).await?;
@@ -197,7 +198,7 @@ impl Driver<'_, '_> {
     ) -> Result<()> {
         let has_input = matches!(step, Step::Dispatch(assignment) if brief::agent_for(job, assignment).input.is_some());
         let prepare = async |view: Draft| {
-            let context = Context::new(tools, job, &view, kept);
+            let (context, began) = (Context::new(tools, job, &view, kept), SystemTime::now());
             let readiness = match step {
                 Step::Dispatch(assignment) => attempt::prepare(&context, assignment).await,
                 Step::Review(seat) => review::prepare(&context, *seat).await,

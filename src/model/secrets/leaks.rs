@@ -9,6 +9,8 @@ use super::Matcher;
 const SECRET_SUFFIXES: [&str; 11] =
     ["_KEY", "APIKEY", "_KEY_BASE", "TOKEN", "SECRET", "PASSWORD", "PASSPHRASE", "_PASSWD", "_PASS", "_PWD", "_PAT"];
 
+const KINDS_OF_KEY: [&str; 9] = ["API", "SECRET", "PRIVATE", "ACCESS", "AUTH", "SIGN", "CRYPT", "MASTER", "APP_"];
+
 /// What tutorials and images have as a password. Each is also an ordinary word in code.
 const DEFAULT_PASSWORDS: [&str; 14] = [
     "123456",
@@ -91,8 +93,15 @@ pub fn is_named_like_a_secret(name: &str) -> bool {
     SECRET_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
-/// True for a value that guards nothing, whatever its variable is called.
-pub fn is_no_secret(value: &str) -> bool {
+/// A `_KEY` is as often the name of a column or of an entry in a cache, and then its value is made of words.
+pub fn guards_nothing(name: &str, value: &str) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| ascii(r"^(?:[A-Za-z][a-z]{1,14}[_:./-]?){1,5}v?\d{0,2}$"));
+    let name = name.to_uppercase();
+    let is_a_name = name.ends_with("_KEY") && !KINDS_OF_KEY.iter().any(|kind| name.contains(kind));
+    is_no_secret(value) || (is_a_name && value.len() <= 30 && WORDS.is_match(value.as_bytes()))
+}
+
+fn is_no_secret(value: &str) -> bool {
     let value = value.to_lowercase();
     let is_a_path = value.starts_with(['/', '~', '.']) && value.contains('/') && value.contains('.');
     is_a_path || DEFAULT_PASSWORDS.contains(&&*value) || PLACEHOLDERS.iter().any(|word| value.contains(word))
@@ -113,7 +122,7 @@ pub fn leaks_in(text: &[u8]) -> Vec<Leak> {
         };
         let is_a_local_address = ["//localhost", "//127.0.0.1"].iter().any(|host| value.contains(host));
         let line = value.lines().filter(|line| !line.starts_with("-----")).max_by_key(|line| line.len())?;
-        (is_whole && is_secret && value != placeholder && !is_no_secret(&value) && !is_a_local_address)
+        (is_whole && is_secret && value != placeholder && !guards_nothing(name, &value) && !is_a_local_address)
             .then(|| Leak { what: format!("the value of {name}"), text: line.into() })
     });
     let keys = KEY.captures_iter(text).filter_map(|found| found.get(1)).filter(|line| is_real(line.as_bytes()));
@@ -197,12 +206,15 @@ mod tests {
 
     #[test]
     fn a_known_value_is_a_leak_unless_it_guards_nothing() {
-        for (name, value) in
-            [("LEAK_TOKEN", "k3j9q2m"), ("LEAK_PASSWORD", "rabbitmq"), ("LEAK_PUBLIC_KEY", "p8w7e6r5t4")]
-        {
+        for (name, value) in [
+            ("LEAK_TOKEN", "k3j9q2m"),
+            ("LEAK_PASSWORD", "rabbitmq"),
+            ("LEAK_PUBLIC_KEY", "p8w7e6r5t4"),
+            ("LEAK_SORT_KEY", "tenant_name"),
+        ] {
             crate::model::secrets::register(name, value);
         }
         assert_eq!(found("x = 'k3j9q2m'"), ["the value of LEAK_TOKEN"]);
-        assert_eq!(found("${LEAK_TOKEN} aak3j9q2m rabbitmq p8w7e6r5t4"), [""; 0]);
+        assert_eq!(found("${LEAK_TOKEN} aak3j9q2m rabbitmq p8w7e6r5t4 tenant_name"), [""; 0]);
     }
 }

@@ -4,7 +4,7 @@ mod leaks;
 mod redaction;
 mod spellings;
 
-pub use leaks::{Leak, is_named_like_a_secret, is_no_secret, leaks_in, without_leaks};
+pub use leaks::{Leak, guards_nothing, is_named_like_a_secret, leaks_in, without_leaks};
 pub use redaction::*;
 
 use std::collections::BTreeMap;

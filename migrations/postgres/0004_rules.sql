@@ -1,7 +1,21 @@
--- Format 4: pinned rules, and a record with lanes.
+-- Format 4: pinned rules, a record with lanes, and questions.
 
 -- The rules as they stood before the job's latest child. They replace attempts.guard, which only the upgrade reads.
 CREATE TABLE rules (job TEXT PRIMARY KEY, detail TEXT NOT NULL);
+
+-- A failed page stops counting once a later one has got through on its service.
+CREATE VIEW undelivered_pages AS SELECT id, job, service, status, created_at, error FROM pages
+WHERE status = 'pending' OR (status = 'failed' AND NOT EXISTS (
+    SELECT 1 FROM pages later WHERE later.job = pages.job AND later.id > pages.id AND later.service = pages.service
+    AND later.created_at > pages.created_at AND later.status = 'delivered'
+));
+CREATE INDEX pages_to_telegram ON pages (job) WHERE service = 'telegram';
+
+-- The one process that asks Telegram for each bot's answers. `bot` is a digest of its token.
+CREATE TABLE pollers (bot TEXT PRIMARY KEY, holder TEXT NOT NULL, holds_until BIGINT NOT NULL);
+
+-- Job files that a scheduler has refused, and that no job was ever loaded from.
+CREATE TABLE refused_files (file TEXT PRIMARY KEY, cause TEXT NOT NULL);
 
 -- loopctl rewrites each record when it opens the ledger.
 INSERT INTO jobs_to_upgrade SELECT name FROM jobs WHERE name NOT IN (SELECT name FROM jobs_to_upgrade);
@@ -34,7 +48,7 @@ CREATE OR REPLACE VIEW job_status AS SELECT
     (doc #>> '{checked,check,target}')::float8 AS target,
     (doc #>> '{round,spend,cost_usd}')::float8 AS cost_usd,
     (doc #>> '{round,spend,estimated_usd}')::float8 AS estimated_cost_usd,
-    (doc #>> '{settings,limits,max_cost}')::float8 AS max_cost,
+    (doc #>> '{for_views,max_cost}')::float8 AS max_cost,
     (doc #>> '{lifetime,spend,cost_usd}')::float8 AS lifetime_cost_usd,
     doc #>> '{loaded,refusal}' AS refusal,
     file,

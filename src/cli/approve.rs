@@ -5,9 +5,8 @@ use std::path::Path;
 use super::context::{self, Global};
 use super::exit::{Failure, Outcome, SUCCESS};
 use super::show;
-use crate::model::job::Job;
-use crate::model::plan::{Board, Plan};
 use crate::model::record::Record;
+use crate::workspace::StateFolder;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,13 +19,8 @@ pub struct Args {
 
 pub async fn execute(args: Args, global: &Global) -> Outcome {
     let (operator, record) = (global.operator().await?, global.find_or_here(&args.job).await?.record);
-    // The approval is for the plan file as it is now, if this host has it, since that is what the user has read.
-    let plan = match global.job_of(&record).await {
-        Ok(job) => plan_as_read(&job, &record, &operator.ledger.board(&record).await?)?,
-        Err(_) => None,
-    };
-    let record =
-        operator.amend(&record.name, |draft| draft.approve(plan.map(|plan| plan.version()), operator.now)).await?;
+    let version = version_as_read(&record, global).await?;
+    let record = operator.amend(&record.name, |draft| draft.approve(version, operator.now)).await?;
     match record.round.plan.sanction.approval() {
         Some(approval) if !args.json => {
             show::line(format!("{} approved version {} of the plan of {}.", approval.by, approval.version, record.name))
@@ -36,18 +30,16 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     Ok(SUCCESS)
 }
 
-/// A job in a worktree has its own copy of the plan, and the approver must not take the checkout's for that one.
-fn plan_as_read(job: &Job, record: &Record, board: &Board) -> Result<Option<Plan>, Failure> {
-    let plan = context::plan_of(job, board)?;
-    let Some(tasks) = job.tasks.as_ref().filter(|_| !record.round.plan.sanction.is_in_force()) else { return Ok(plan) };
-    let (used, original) = (job.workdir().join(&tasks.plan), job.settings.workdir.join(&tasks.plan));
-    let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
-    let version = |path| crate::plan::read(path, board).map(|plan| plan.version()).ok();
-    if written(&original) > written(&used) && version(&original) != version(&used) {
-        let (original, used) = (original.display(), used.display());
-        return Err(Failure::usage(format!(
-            "{original} was edited, but the job carries out its own copy, {used}; make the edit there, then approve"
-        )));
-    }
-    Ok(plan)
+/// An approval is for the plan file as it is now, if this host has it, since that is what the user has read.
+pub async fn version_as_read(record: &Record, global: &Global) -> Result<Option<String>, Failure> {
+    let Ok(job) = global.job_of(record).await else { return Ok(None) };
+    let (board, Some(tasks)) = (global.ledger().await?.board(record).await?, &job.tasks) else { return Ok(None) };
+    let version_in =
+        |folder: &Path| crate::plan::read(&folder.join(&tasks.plan), &board).map(|plan| plan.version()).ok();
+    let (own, copied) = (
+        context::plan_of(&job, &board)?.map(|plan| plan.version()),
+        StateFolder::locate()?.job(record).plan_as_copied(),
+    );
+    // An edit to the checkout's copy reaches the job's at its next wake.
+    Ok(if own.is_some() && own == version_in(&copied) { version_in(&job.settings.workdir).or(own) } else { own })
 }

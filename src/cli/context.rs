@@ -103,7 +103,7 @@ impl Global {
         let Ok(state) = StateFolder::locate() else { return };
         let (alarm, address) =
             (DiskAlarm::new(&state), self.ledger.as_deref().and_then(|url| url.parse::<Address>().ok()));
-        if alarm.full_one(address.as_ref().and_then(Address::sqlite_file).as_deref()).is_some()
+        if alarm.full_one(address.as_ref().and_then(Address::sqlite_file)).is_some()
             && let Err(failure) = self.ledger().await
         {
             sources().iter_mut().filter_map(|it| it.load().ok()).for_each(|job| alarm.enlist(&job.name, &job.settings));

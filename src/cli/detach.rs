@@ -5,6 +5,8 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use super::ask;
+use super::attend::Notifier;
 use super::context::Global;
 use super::exit::{COULD_NOT_WORK, Failure, Outcome, SUCCESS};
 use super::show::{self, Facts};
@@ -32,11 +34,22 @@ pub fn is_in_the_background() -> bool {
     is_leader && std::env::var_os(DETACHED).is_some()
 }
 
+/// The detached process holds a lock on its log, also while it only waits.
+pub fn is_running(record: &Record) -> bool {
+    let log = StateFolder::locate().ok().and_then(|state| std::fs::File::open(state.job(record).run_output()).ok());
+    log.is_some_and(|log| matches!(log.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
+}
+
 /// `record` is the job as it was just registered.
 pub async fn start(record: &Record, json: bool, global: &Global) -> Outcome {
     let name = shell_word(&record.name);
     if let Some(owner) = global.find(&record.name).await?.owner {
         return Err(Failure::usage(format!("{name} is already run by {owner}; `loopctl logs {name} -f` follows it")));
+    }
+    if is_running(record) {
+        return Err(Failure::usage(format!(
+            "{name} runs in the background already; `loopctl status {name}` says how it stands"
+        )));
     }
     let folder = StateFolder::locate()?.job(record);
     let log = folder.run_output();
@@ -48,9 +61,9 @@ pub async fn start(record: &Record, json: bool, global: &Global) -> Outcome {
         return Ok(code);
     }
     let is_kept_awake = keep_awake(child.id());
+    let job = Summary::of(global.ledger().await?, global.find(&record.name).await?, now()).await?;
     if json {
-        let mut object =
-            serde_json::json!(Summary::of(global.ledger().await?, global.find(&record.name).await?, now()).await?);
+        let mut object = serde_json::json!(job);
         (object["pid"], object["log"]) = (child.id().into(), log.to_string_lossy().into());
         show::json(&object);
         return Ok(SUCCESS);
@@ -59,17 +72,26 @@ pub async fn start(record: &Record, json: bool, global: &Global) -> Outcome {
     let mut facts = Facts::default();
     facts.add("follow", format!("loopctl status {name}, or loopctl logs {name} -f"));
     facts.add("its log", log.display());
+    if record.settings.channels.is_empty() {
+        let how = match Notifier::find() {
+            Some(_) => "the job waits, and your desktop shows a notification",
+            None => "the job waits, and nothing tells you, since it has no [[page]]",
+        };
+        facts.add("on a question", format!("{how}; loopctl answer {name}"));
+    }
     facts.add("stop", format!("loopctl stop {name}"));
     facts.maybe(
         "warning",
         (!is_kept_awake).then_some("nothing here keeps the machine awake, so see that it does not sleep"),
     );
     facts.print();
+    ask::print_questions(&job);
     Ok(SUCCESS)
 }
 
 fn spawn(log: &Path) -> std::io::Result<Child> {
     let output = logs::create(log)?;
+    _ = output.try_lock();
     let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1)).env(DETACHED, "1");
     in_its_own_session(command.stdout(output.try_clone()?).stderr(output)).spawn()
@@ -89,14 +111,15 @@ async fn await_first_check(child: &mut Child, before: &Record, global: &Global) 
         if let Some(status) = child.try_wait()? {
             return Ok(Some(status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(COULD_NOT_WORK)));
         }
-        let record = global.find(&before.name).await?.record;
+        // A line that needed no attempt leaves no job, and its process is about to exit.
+        let record = global.ledger().await?.job(&before.name).await?.map_or(before.clone(), |stored| stored.record);
         let has_started =
             record.attempts_ever() > before.attempts_ever() || record.last(Role::Review) != before.last(Role::Review);
         let is_checked = record.checked_at() != before.checked_at()
             && record.last_check().is_none_or(|check| check.verdict != Verdict::Error);
         // A plan's `verify` first runs after its tasks are counted, and may be the very thing that is broken.
         let is_idle = record.next.wait().is_some() || record.state() == crate::model::record::State::Paused;
-        if has_started || (is_checked && is_idle) {
+        if has_started || (is_checked && is_idle) || record.state().needs_a_person() {
             break;
         }
         tokio::time::sleep(LOOK_EVERY).await;

@@ -8,7 +8,6 @@ use super::context::Global;
 use super::exit::{Failure, Outcome, SUCCESS};
 use super::show;
 use crate::model::TaskId;
-use crate::model::text::plain;
 use crate::report::diff::{self, Diff, LineKind, PatchForm, Work};
 use crate::workspace::StateFolder;
 
@@ -18,7 +17,7 @@ const LARGEST_MIB: usize = 64;
 pub struct Args {
     /// A job's name or file [default: this folder's job]
     job: Option<String>,
-    /// The attempt's number [default: the whole round]
+    /// The attempt's number [default: what `land` would merge, or else the whole round]
     #[arg(value_name = "N")]
     number: Option<u32>,
     /// The work on this task, also if it was taken out
@@ -61,8 +60,8 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
 }
 
 pub fn print_coloured(patch: &str) {
-    for line in plain(patch).lines() {
-        let style = match diff::kind_of(line) {
+    for (kind, line) in diff::lines_of(patch) {
+        let style = match kind {
             LineKind::File => Style::new().bold(),
             LineKind::Added => Style::new().green(),
             LineKind::Removed => Style::new().red(),

@@ -6,7 +6,10 @@
 //!
 //! The doc comments on clap's types are the text of `--help`.
 
+mod answer;
 mod approve;
+mod ask;
+mod attend;
 mod check;
 mod context;
 mod cost;
@@ -25,6 +28,7 @@ mod prompt;
 mod prove;
 mod prune;
 mod recover;
+mod redo;
 mod report;
 mod rm;
 mod run;
@@ -89,9 +93,13 @@ enum Command {
     Prove(prove::Args),
     /// Show every job, or one job's diagnostics
     Status(status::Args),
-    /// Say what came of a job: the verdict, the cost, what changed and what needs you
+    /// Show what a job asks of you, or answer it
+    Answer(answer::Args),
+    /// Ask for one more change to finished work
+    Redo(redo::Args),
+    /// Say whether a job's work is ready to merge, what to read first, and what changed
     Report(report::Args),
-    /// Serve live, read-only pages of every job
+    /// Serve live pages of every job
     Ui(ui::Args),
     /// List a job's attempts
     History(history::Args),
@@ -185,6 +193,8 @@ impl Command {
             Self::Validate(args) => validate::execute(&args),
             Self::Prove(args) => prove::execute(args, global).await,
             Self::Status(args) => status::execute(args, global).await,
+            Self::Answer(args) => answer::execute(args, global).await,
+            Self::Redo(args) => redo::execute(args, global).await,
             Self::Report(args) => report::execute(args, global).await,
             Self::Ui(args) => ui::execute(args, global).await,
             Self::History(args) => history::execute(args, global).await,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::context::Global;
 use super::exit::{Failure, Outcome, SUCCESS};
-use super::show;
+use super::{ask, detach, show};
 use crate::decide::{Operation, Pace, timing};
 use crate::engine::{WakeRequest, now};
 use crate::jobfile::Source;
@@ -128,7 +128,7 @@ pub async fn execute(operation: Operation, args: Args, global: &Global) -> Outco
     print_result(&record.name, args.common.json, global).await
 }
 
-async fn print_result(name: &str, json: bool, global: &Global) -> Outcome {
+pub async fn print_result(name: &str, json: bool, global: &Global) -> Outcome {
     let summary = Summary::of(global.ledger().await?, global.find(name).await?, now()).await?;
     let record = &summary.record;
     if json {
@@ -142,15 +142,15 @@ async fn print_result(name: &str, json: bool, global: &Global) -> Outcome {
                 .open_attempts()
                 .for_each(|attempt| show::line(format!("{} goes on until it ends.", attempt.label())));
         }
-        (State::Active, None) => {
+        (State::Active, None) if summary.owner.is_none() && !detach::is_running(record) => {
             show::line(format!("If nothing else runs it: {}", plain(&record.settings.run_command)))
         }
-        (State::Blocked, _) => show::line(format!("Next: {}", plain(&summary.next_command))),
         _ => {}
     }
     if let Some(block) = record.guard_behind_a_stop() {
         show::line(format!("Note: {}.", plain(&block.reason)));
     }
+    ask::print_questions(&summary);
     Ok(SUCCESS)
 }
 

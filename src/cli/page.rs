@@ -30,17 +30,11 @@ pub async fn execute(Command::Test { file, json }: Command) -> Outcome {
             job.name
         )));
     }
-    let page = &Page {
-        id: format!("test-{}", uuid::Uuid::new_v4().simple()),
-        job: job.name.clone(),
-        event: PageEvent::Test,
-        summary: format!("This is a test page for {}. Nothing is wrong.", job.name).into(),
-        at: now(),
-        blocked_by: None,
-        advice: None,
-        last_check: None,
-        last_attempt: None,
-    };
+    let (id, summary) = (
+        format!("test-{}", uuid::Uuid::new_v4().simple()),
+        format!("This is a test page for {}. Nothing is wrong.", job.name),
+    );
+    let page = &Page::new(id, job.name.clone(), PageEvent::Test, &summary, now());
     let (secrets, workdir) = (&job.secrets, job.workdir());
     let deliveries = channels.iter().map(async |channel| {
         let delivery = Delivery { channel, page, action: PageAction::Trigger, secrets, workdir, now: page.at };

@@ -6,7 +6,7 @@ use super::context::{self, Global};
 use super::exit::{COULD_NOT_WORK, Failure, Outcome, SUCCESS};
 use super::run::Session;
 use super::show::{self, Facts};
-use crate::daemon::{Foreground, LoopExit};
+use crate::daemon::{Foreground, LoopExit, Stint};
 use crate::decide::noise::Noise;
 use crate::engine::{self, now};
 use crate::model::agents::Attempt;
@@ -61,7 +61,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         }
         Verdict::Error if !job.settings.dispatch_on_error => proof.reason = "the check is broken".into(),
         _ => {
-            let left = session.page_sender().alongside(foreground.run(&job)).await?;
+            let left = session.page_sender().alongside(foreground.run(&job, Stint::default())).await?;
             session.deliver_pending().await;
             if let (LoopExit::Signalled, Some(code)) = (left, session.signals.exit_code()) {
                 return Ok(code);

@@ -1,12 +1,15 @@
 //! `loopctl rm`
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::context::{self, Global};
 use super::exit::{Failure, Outcome, SUCCESS};
 use super::show;
+use crate::engine::{Engine, Traces};
+use crate::model::record::Record;
 use crate::model::text::{count, shell_word, some_of};
-use crate::process::Cancel;
+use crate::process::{Cancel, Guardian};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,17 +33,8 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     {
         return Err(Failure::usage("nothing was changed; answer y, or pass --yes"));
     }
-    let cancel = Cancel::default();
-    let saved = engine.remove_worktrees(&record, &guardian, &cancel).await?.refs;
-    let traces = engine.remove_traces(&record, &guardian, &cancel).await?;
-    let (branch, set_aside) = (traces.branch, engine.state.job(&record).remove()?);
-    if !engine.ledger.forget(&record).await? {
-        let mut refusal = format!("{name} has just been woken; `loopctl stop {name}` first");
-        if !saved.is_empty() {
-            refusal += &format!(". What its worktree had not committed is saved as {}", saved.join(" and "));
-        }
-        return Err(Failure::usage(refusal));
-    }
+    let Left { saved, traces, set_aside } = remove(&engine, &guardian, &record).await?;
+    let branch = traces.branch;
     if args.json {
         let name = &record.name;
         show::json(&serde_json::json!({
@@ -65,4 +59,34 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         show::line(format!("Whatever runs {} starts it afresh, from its branch if that is left.", file.display()));
     }
     Ok(SUCCESS)
+}
+
+/// What stays of a job that is removed.
+struct Left {
+    saved: Vec<String>,
+    traces: Traces,
+    set_aside: Option<PathBuf>,
+}
+
+/// For a job that has made nothing.
+pub async fn forget(engine: &Engine, record: &Record, global: &Global) -> Result<(), Failure> {
+    let guardian = crate::engine::guardian_for_git(&record.settings)?;
+    let record = context::lock_idle_job(global, engine, &guardian, record).await?;
+    remove(engine, &guardian, &record).await.map(drop)
+}
+
+/// `guardian` holds the job's lock.
+async fn remove(engine: &Engine, guardian: &Guardian, record: &Record) -> Result<Left, Failure> {
+    let (cancel, name) = (Cancel::default(), shell_word(&record.name));
+    let saved = engine.remove_worktrees(record, guardian, &cancel).await?.refs;
+    let traces = engine.remove_traces(record, guardian, &cancel).await?;
+    let set_aside = engine.state.job(record).remove()?;
+    if !engine.ledger.forget(record).await? {
+        let mut refusal = format!("{name} has just been woken; `loopctl stop {name}` first");
+        if !saved.is_empty() {
+            refusal += &format!(". What its worktree had not committed is saved as {}", saved.join(" and "));
+        }
+        return Err(Failure::usage(refusal));
+    }
+    Ok(Left { saved, traces, set_aside })
 }

@@ -4,18 +4,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::attend::{Attendant, Notifier};
 use super::context::{self, Global};
 use super::exit::{self, Failure, Outcome};
 use super::signals::{OnHangup, Signals};
 use super::watch::{Detail, Screen};
-use super::{detach, show, status};
-use crate::daemon::{Foreground, LoopExit};
+use super::{ask, detach, report, rm, show, status};
+use crate::daemon::{Answers, Foreground, LoopExit};
 use crate::decide::Operation;
 use crate::engine::{self, Engine, PageSender, Scope, now};
 use crate::jobfile::{Flags, Source};
 use crate::ledger::StoredJob;
 use crate::model::job::{Job, Level};
 use crate::model::judge::Verdict;
+use crate::model::page::Service;
 use crate::model::plan::Board;
 use crate::model::record::{Record, State};
 use crate::model::text::{count, shell_word, span};
@@ -36,7 +38,10 @@ pub struct Args {
     /// Make one attempt at most; exits 7 if the job has not ended
     #[arg(long)]
     once: bool,
-    /// Go on in the background, so that the terminal can be closed
+    /// When the job has a question, wait for the answer and go on, in place of exiting
+    #[arg(long, conflicts_with = "once")]
+    wait: bool,
+    /// Go on in the background, so that the terminal can be closed; it waits for answers
     #[arg(long, conflicts_with = "watch")]
     detach: bool,
     /// Stream the agent's tool calls; with =verbose, the model's text too
@@ -63,6 +68,8 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     }
     let screen = Arc::new(Screen::new(args.watch, global.log_format));
     let mut session = Session::open(global, "run", source, Some(screen.clone())).await?;
+    let is_detached = args.detach && !args.once;
+    let mut notifier = None;
     let looped = async {
         let mut foreground = Foreground { engine: &session.engine, source: session.source.clone(), once: args.once };
         let (job, stored) = foreground.register().await?;
@@ -83,20 +90,52 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
                 span(job.agent.timeout)
             );
         }
-        Ok::<_, Failure>((session.page_sender().alongside(foreground.run(&job)).await?, job))
+        let (engine, answers) = (&session.engine, Answers::new(&session.engine));
+        let has_a_bot = job.settings.channels.iter().any(|channel| matches!(channel.service, Service::Telegram { .. }));
+        if has_a_bot {
+            answers.take_waiting().await;
+        }
+        notifier = Notifier::find().filter(|_| is_detached && job.settings.channels.is_empty());
+        let asks = ask::has_a_terminal() && !args.once && !args.json;
+        let mut attendant = Attendant { global, screen: &screen, asks, waits: args.wait || is_detached };
+        let attended = Box::pin(attendant.run(&mut foreground, &job));
+        let attended = async {
+            match &notifier {
+                Some(notifier) => {
+                    tokio::select! { left = attended => left, never = notifier.follow(engine, &job.name) => match never {} }
+                }
+                None if has_a_bot => answers.alongside(attended).await,
+                None => attended.await,
+            }
+        };
+        Ok::<_, Failure>((session.page_sender().alongside(attended).await?, job.clone()))
     };
     let looped = looped.await;
     screen.clear();
     session.deliver_pending().await;
     let (left, job) = looped?;
+    let summary = Summary::of(&session.engine.ledger, global.find(&job.name).await?, now()).await?;
+    // It was a line that someone typed, and they can type it again.
+    let has_nothing_to_keep = job.settings.file.is_none()
+        && summary.attempts_total == 0
+        && summary.pages_pending == 0
+        && (summary.state == State::Done || matches!(left, LoopExit::FirstCheckBroken(_)));
+    if has_nothing_to_keep && let Err(failure) = rm::forget(&session.engine, &summary.record, global).await {
+        tracing::warn!(job = job.name, "it stays in the ledger: {}", failure.message);
+    }
     if let LoopExit::FirstCheckBroken(check) = left {
         return Err(Failure::trouble(format!("the check is broken, so no agent was started: {}", check.describe())));
     }
-    let summary = Summary::of(&session.engine.ledger, global.find(&job.name).await?, now()).await?;
     if args.json {
         show::json(&summary)
+    } else if has_nothing_to_keep {
+        status::print_headline(&summary);
+        show::line("No attempt was needed, so no job is kept.");
     } else {
-        status::print_ending(&summary)
+        report::print_ending(&summary, global).await?;
+    }
+    if let Some(notifier) = notifier {
+        notifier.show_end(&summary).await;
     }
     Ok(session
         .signals

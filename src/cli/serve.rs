@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use super::context::{self, Global};
-use super::exit::{Outcome, SUCCESS};
+use super::exit::{Failure, Outcome, SUCCESS};
 use super::signals::{OnHangup, Signals};
 use super::tick::Fleet;
 use super::ui::Access;
@@ -28,6 +28,10 @@ pub struct Args {
 }
 
 pub async fn execute(Args { fleet, listen, access }: Args, global: &Global) -> Outcome {
+    if access.answers() && listen.is_none() {
+        return Err(Failure::usage("--answer puts buttons on the pages, so it needs --listen"));
+    }
+    let listen = listen.map(|address| access.policy(address).map(|policy| (address, policy))).transpose()?;
     let scope = context::scope(&fleet.paths);
     let shutdown = Shutdown::default();
     // By custom SIGHUP means "reload", which the daemon does by itself.
@@ -44,14 +48,18 @@ pub async fn execute(Args { fleet, listen, access }: Args, global: &Global) -> O
     engine.shutdown = shutdown;
     let engine = Arc::new(engine);
     let ready = Arc::new(AtomicBool::new(false));
-    if let Some(address) = listen {
-        let policy = access.policy(address);
+    if let Some((address, (policy, answer_token))) = listen {
         if matches!(policy, AccessPolicy::Denied) {
             tracing::info!("serving health and metrics alone, since off loopback the pages need {TOKEN_VARIABLE}");
         }
         let draining = engine.shutdown.draining.clone();
-        let web_state =
-            WebState { ledger: engine.ledger.clone(), state: engine.state.clone(), ready: ready.clone(), draining };
+        let web_state = WebState {
+            ledger: engine.ledger.clone(),
+            state: engine.state.clone(),
+            ready: ready.clone(),
+            draining,
+            answer_token,
+        };
         tokio::spawn(Listener::bind(address).await?.serve(web_state, policy));
     }
     daemon::serve(&engine, &scope, fleet.concurrency.get(), &ready).await?;

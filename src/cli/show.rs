@@ -101,7 +101,9 @@ impl Facts {
     }
 
     pub fn print(self) {
-        table(&[], self.0);
+        if !self.0.is_empty() {
+            table(&[], self.0);
+        }
     }
 }
 

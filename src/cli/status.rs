@@ -1,14 +1,15 @@
 //! `loopctl status`
 
+use super::ask;
 use super::context::Global;
 use super::exit::{Outcome, SUCCESS};
 use super::show::{self, Facts, or_dash, relative, when};
-use crate::decide::fallback;
+use crate::decide::{fallback, to_read};
 use crate::engine::now;
+use crate::model::Time;
 use crate::model::change::BranchCommit;
 use crate::model::record::{LaneId, State};
-use crate::model::text::{count, dollars, head, moment, plain, span};
-use crate::model::{Time, between};
+use crate::model::text::{count, dollars, moment, one_line, plain};
 use crate::report::{evidence, words};
 use crate::summary::Summary;
 
@@ -37,6 +38,9 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         fleet if fleet.is_empty() => show::line(format!("No jobs in {}. `loopctl run` starts one.", ledger.address())),
         fleet => print_fleet(fleet, now()),
     }
+    for (_, cause) in crate::summary::refused_files(ledger).await?.iter().filter(|_| !args.json) {
+        show::line(format!("\nA job file was refused, so its job has never run: {}", plain(cause)));
+    }
     Ok(SUCCESS)
 }
 
@@ -49,6 +53,11 @@ fn print_fleet(mut fleet: Vec<Summary>, now: Time) {
             (_, Some(at)) if at <= now => "due".into(),
             (_, at) => or_dash(at.map(|at| relative(at, now))),
         };
+        let asks = if job.state == State::Active && !job.questions.is_empty() {
+            format!("{}; ", count(job.questions.len(), "question"))
+        } else {
+            String::new()
+        };
         let undelivered = job.pages_pending + job.pages_failed;
         let pages =
             if undelivered > 0 { format!("{} undelivered; ", count(undelivered, "page")) } else { String::new() };
@@ -60,10 +69,10 @@ fn print_fleet(mut fleet: Vec<Summary>, now: Time) {
             if_known(job.verified.to_string()),
             or_dash(job.record.round.spend.charged_usd().map(dollars)),
             wake,
-            head(&(pages + job.fault.as_deref().unwrap_or(&job.reason)), 100),
+            one_line(&(asks + &pages + job.fault.as_deref().unwrap_or(&job.reason)), 100),
         ]
     };
-    show::table(&["JOB", "STATE", "ATTEMPTS", "VERIFIED", "COST", "NEXT WAKE", "WHY"], fleet.iter().map(row));
+    show::table(&["JOB", "STATE", "ATTEMPTS", "PROGRESSED", "COST", "NEXT WAKE", "WHY"], fleet.iter().map(row));
 }
 
 fn print_job(job: &Summary, now: Time) {
@@ -88,6 +97,7 @@ fn print_job(job: &Summary, now: Time) {
     }
     add_counts(&mut facts, job);
     add_changes(&mut facts, job);
+    to_read::first(&job.record).iter().for_each(|(label, words)| facts.add(&label.to_lowercase(), words));
     evidence::facts(job).iter().for_each(|fact| facts.add(&fact.label.to_lowercase(), &fact.value));
     let in_slots = || job.record.open_attempts().filter_map(|attempt| Some((attempt.slot?, attempt)));
     for (slot, attempt) in in_slots() {
@@ -127,33 +137,8 @@ fn print_job(job: &Summary, now: Time) {
     }
     add_next(&mut facts, job);
     facts.print();
+    ask::print_questions(job);
     print_excerpts(job);
-}
-
-/// The short summary with which `run` ends.
-pub fn print_ending(job: &Summary) {
-    print_headline(job);
-    let mut facts = Facts::default();
-    add_counts(&mut facts, job);
-    add_changes(&mut facts, job);
-    let took =
-        job.record.round.began_at().filter(|_| job.state.has_ended()).map(|began| span(between(began, job.changed_at)));
-    facts.maybe("took", took);
-    for fact in job.evidence.iter().flat_map(evidence::to_read_first) {
-        facts.add(&fact.label.to_lowercase(), fact.value);
-    }
-    facts.maybe(
-        "then",
-        job.record
-            .settings
-            .then
-            .as_ref()
-            .filter(|_| job.state == State::Done)
-            .map(|next| format!("the job {next} may now start")),
-    );
-    add_pages(&mut facts, job);
-    add_next(&mut facts, job);
-    facts.print();
 }
 
 pub fn print_excerpts(job: &Summary) {
@@ -163,15 +148,18 @@ pub fn print_excerpts(job: &Summary) {
     }
 }
 
+/// A reason of several lines is an agent's or a reviewer's question, which is shown whole with its answers.
 pub fn print_headline(job: &Summary) {
-    show::line(format!("{} is {}: {}", job.name, show::state(job.state), plain(&job.reason)));
+    let is_asked = job.questions.iter().any(|question| question.text == job.reason);
+    let reason = if is_asked { job.reason.lines().next().unwrap_or_default() } else { &job.reason };
+    show::line(format!("{} is {}: {}", job.name, show::state(job.state), plain(reason)));
 }
 
 fn add_counts(facts: &mut Facts, job: &Summary) {
     let round = if job.round > 1 { format!(" in round {}", job.round) } else { String::new() };
     let stalled =
         (job.stalled > 0).then(|| format!("; {} in a row without progress, of {}", job.stalled, job.max_stalled));
-    let counts = format!("{} of {}{round}, {} verified", job.attempts, job.max_iterations, job.verified);
+    let counts = format!("{} of {}{round}, {} made progress", job.attempts, job.max_iterations, job.verified);
     facts.add("attempts", counts + &stalled.unwrap_or_default());
     facts.maybe("best", job.best.as_ref());
     facts.maybe("reviews", Some(job.reviews).filter(|reviews| *reviews > 0));
@@ -179,6 +167,10 @@ fn add_counts(facts: &mut Facts, job: &Summary) {
     let cached =
         job.cache_hit_rate.map(|rate| format!(", cache hit rate {}", words::percent(rate))).unwrap_or_default();
     facts.add("cost", format!("{}{tokens}{cached}", job.spend()));
+    add_warnings(facts, job);
+}
+
+pub fn add_warnings(facts: &mut Facts, job: &Summary) {
     facts.maybe("warning", job.pace_warning.as_ref());
     facts.maybe("warning", job.tests_warning.as_ref());
     job.notices.iter().for_each(|notice| facts.add("notice", notice));
@@ -196,7 +188,7 @@ fn add_agents(facts: &mut Facts, job: &Summary, now: Time) {
 }
 
 /// Where the work is: what has landed, what is still open, and what has yet to be pushed.
-fn add_changes(facts: &mut Facts, job: &Summary) {
+pub fn add_changes(facts: &mut Facts, job: &Summary) {
     let record = &job.record;
     let on_branch = |at: &BranchCommit| format!("{:.12} on {}", at.commit, at.branch);
     facts.maybe("landed", record.round.last_landing.as_ref().map(|landing| on_branch(&landing.at)));
@@ -212,7 +204,7 @@ fn add_changes(facts: &mut Facts, job: &Summary) {
     }
 }
 
-fn add_pages(facts: &mut Facts, job: &Summary) {
+pub fn add_pages(facts: &mut Facts, job: &Summary) {
     for pages in &job.undelivered {
         let error = pages.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
         facts.add(
@@ -222,7 +214,8 @@ fn add_pages(facts: &mut Facts, job: &Summary) {
     }
 }
 
-fn add_next(facts: &mut Facts, job: &Summary) {
+pub fn add_next(facts: &mut Facts, job: &Summary) {
     facts.add("next", &job.next_command);
-    facts.maybe("", job.advice.as_ref());
+    // The question that follows says what each answer does.
+    facts.maybe("", job.advice.as_ref().filter(|_| !job.next_command.starts_with("loopctl answer")));
 }

@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use super::context::Global;
 use super::exit::{Failure, Outcome, SUCCESS};
 use super::show::{self, Facts, or_dash};
-use crate::decide::Operation;
 use crate::model::plan::{Board, Task, TaskState};
-use crate::model::record::{BlockCause, Record};
+use crate::model::record::Record;
 use crate::model::text::{self, moment, plain};
 use crate::model::{TaskId, json};
 
@@ -51,24 +50,18 @@ fn unknown(id: &str, board: &Board) -> Failure {
     Failure::usage(format!("there is no task {id:?}{}", meant.unwrap_or_default()))
 }
 
-/// A job that was blocked only by its tasks goes on as well, if its limits allow.
 async fn unblock(id: &TaskId, record: &Record, global: &Global) -> Result<(), Failure> {
-    let operator = global.operator().await?;
-    let board = operator.ledger.board(record).await?;
+    let board = global.ledger().await?.board(record).await?;
     let tasks: Vec<_> = match board.get(id) {
-        Some(task) => vec![task],
-        None if id.eq_ignore_ascii_case("all") => board.in_state(TaskState::Blocked).collect(),
+        Some(task) => vec![task.id.clone()],
+        None if id.eq_ignore_ascii_case("all") => {
+            board.in_state(TaskState::Blocked).map(|task| task.id.clone()).collect()
+        }
         None => return Err(unknown(id, &board)),
     };
-    let unblock =
-        |draft: &mut crate::decide::Draft| tasks.iter().try_for_each(|task| draft.unblock(&task.id, operator.now));
-    let record = operator.amend_with_tasks(record, unblock).await?;
-    if !tasks.is_empty() && matches!(record.blocked_by(), Some(BlockCause::Tasks | BlockCause::SameFailure)) {
-        let id = crate::model::text::some_of(&Vec::from_iter(tasks.iter().map(|task| task.id.to_string())), 5);
-        match operator.operate(&record, &Operation::Resume, Some(&format!("task {id} was unblocked"))).await {
-            Ok(_) => tracing::info!(job = record.name, "active again"),
-            Err(refusal) => tracing::warn!(job = record.name, "still blocked: {refusal}"),
-        }
+    let after = global.operator().await?.unblock(record, &tasks).await?;
+    if after.state() != record.state() {
+        tracing::info!(job = record.name, "active again");
     }
     Ok(())
 }
@@ -103,7 +96,7 @@ fn print_board(board: &Board, record: &Record) {
     if let Some(task) = board.in_state(TaskState::Blocked).next() {
         let (job, id) = (text::shell_word(&record.name), text::shell_word(&task.id));
         show::line(format!(
-            "\n`loopctl tasks {job} {id}` shows the evidence; `loopctl tasks {job} --unblock {id}` tries again."
+            "\n`loopctl tasks {job} {id}` shows the evidence; `loopctl answer {job}` shows what you can do."
         ));
     }
 }

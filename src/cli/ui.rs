@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::context::Global;
 use super::exit::{Failure, Outcome, SUCCESS};
-use crate::web::{self, AccessPolicy, Listener, TOKEN_VARIABLE, WebState};
+use crate::web::{self, ANSWER_TOKEN_VARIABLE, AccessPolicy, Listener, TOKEN_VARIABLE, Token, WebState};
 use crate::workspace::StateFolder;
 
 #[derive(clap::Args)]
@@ -25,16 +25,32 @@ pub struct Access {
     /// The password of the pages, which they need off loopback. Prefer the variable: other users can read a flag
     #[arg(long, env = TOKEN_VARIABLE, hide_env_values = true)]
     token: Option<String>,
+    /// Add buttons that answer questions, and pause or stop jobs. They need a token of their own in LOOPCTL_ANSWER_TOKEN
+    #[arg(long)]
+    answer: bool,
 }
 
 impl Access {
-    pub fn policy(&self, address: SocketAddr) -> AccessPolicy {
-        AccessPolicy::new(address.ip(), self.token.as_deref())
+    /// Who may read, and the token for answering.
+    pub fn policy(&self, address: SocketAddr) -> Result<(AccessPolicy, Option<Token>), Failure> {
+        let reading = Token::new(self.token.as_deref());
+        let answering = Token::new(std::env::var(ANSWER_TOKEN_VARIABLE).ok().as_deref()).filter(|_| self.answer);
+        if self.answer && (answering.is_none() || answering == reading) {
+            return Err(Failure::usage(format!(
+                "--answer needs a token of its own, also on loopback, which an agent can reach; set {ANSWER_TOKEN_VARIABLE} \
+                 to one of your choice that differs from {TOKEN_VARIABLE}, and give it as the password when the browser asks"
+            )));
+        }
+        Ok((AccessPolicy::new(address.ip(), reading, answering.clone()), answering))
+    }
+
+    pub fn answers(&self) -> bool {
+        self.answer
     }
 }
 
 pub async fn execute(Args { listen, access }: Args, global: &Global) -> Outcome {
-    let policy = access.policy(listen);
+    let (policy, answer_token) = access.policy(listen)?;
     if matches!(policy, AccessPolicy::Denied) {
         return Err(Failure::usage(format!(
             "{listen} is not loopback, and the pages show prompts and output; \
@@ -46,6 +62,7 @@ pub async fn execute(Args { listen, access }: Args, global: &Global) -> Outcome 
         state: StateFolder::locate()?,
         ready: Arc::new(true.into()),
         draining: CancellationToken::new(),
+        answer_token,
     };
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     tokio::select! {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use console::style;
-use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
 use super::show;
 use crate::decide::timing;
@@ -52,6 +52,16 @@ impl Screen {
             bar
         });
         Self { bar, record, detail, format }
+    }
+
+    /// The bar would draw over a question.
+    pub fn show_bar(&self, is_shown: bool) {
+        if let Some(bar) = &self.bar {
+            bar.set_draw_target(if is_shown { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() });
+            if !is_shown {
+                _ = console::Term::stderr().clear_line();
+            }
+        }
     }
 
     pub fn clear(&self) {
@@ -108,7 +118,7 @@ fn caption(record: &Record) -> String {
         Some((value, _)) if record.round.progress.last_tests.is_some() => format!("{value} failing"),
         Some((value, target)) if value <= target => format!("{value} of {target}"),
         Some((value, target)) => format!("{value}, down to {target}"),
-        None => match record.round.search.as_ref().and_then(|search| search.best.value) {
+        None => match record.round.search.as_ref().and_then(|search| search.best_value()) {
             Some(best) if record.settings.has_goal() => format!("best {best}"),
             _ => check.verdict.to_string(),
         },

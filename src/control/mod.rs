@@ -1,4 +1,4 @@
-//! What an operator can do to a job: pause, resume, stop or reopen it, send it events, or recover its tree.
+//! What an operator can do to a job: answer its questions, pause, resume, stop or reopen it, send it events, or recover its tree.
 //!
 //! These operations take no lease and signal no process. Each edits the job's record while its row is locked, and the
 //! supervisor acts on the edit when it next reads the row. They therefore work from any host, whether or not the job
@@ -8,14 +8,16 @@ mod inbox;
 mod recover;
 
 use std::path::Path;
+use std::sync::Arc;
 
+use crate::decide::questions::Reply;
 use crate::decide::{Draft, Operation, Pace, Refusal};
 use crate::jobfile::{self, Source};
 use crate::ledger::{Ledger, LedgerError, StoredJob};
 use crate::model::job::Job;
-use crate::model::plan::Board;
+use crate::model::question::Question;
 use crate::model::record::Record;
-use crate::model::{Time, text};
+use crate::model::{TaskId, Time, text};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -81,12 +83,27 @@ async fn look_up(ledger: &Ledger, name: &str) -> Result<StoredJob, Error> {
     Err(Refusal(format!("no job named {name:?} in the ledger {}; {advice}", ledger.address())).into())
 }
 
+/// The job as its file defines it now, or why this host cannot say.
+fn file_of(record: &Record) -> Result<Arc<Job>, String> {
+    let job = Source::as_last_run(&record.settings).ok_or("it has no file")?.load().map_err(|error| error.brief())?;
+    let is_the_same = job.name == record.name && job.settings.workdir == record.settings.workdir;
+    if is_the_same { Ok(job) } else { Err("its file now defines another job".into()) }
+}
+
 impl Operator<'_> {
+    /// Gives the job as it then stands, and the question that is settled.
+    pub async fn answer(&self, record: &Record, reply: &Reply) -> Result<(Record, Question), Error> {
+        let (pages, file, mut settled) = (self.ledger.page_trouble(Some(&record.name)).await?, file_of(record), None);
+        let answer = |draft: &mut Draft| {
+            draft.answer(reply, &pages, file.as_deref().map_err(String::as_str), self.now).map(|it| settled = Some(it))
+        };
+        let record = self.amend_with_tasks(record, answer).await?;
+        Ok((record, settled.expect("an answer that is not refused settles its question")))
+    }
+
     pub async fn operate(&self, record: &Record, operation: &Operation, why: Option<&str>) -> Result<Record, Error> {
         // A resumed or reopened job adopts its file as it is now, if this host can read it.
-        let goes_on = matches!(operation, Operation::Resume | Operation::Reopen);
-        let job = Source::as_last_run(&record.settings).filter(|_| goes_on).and_then(|mut source| source.load().ok());
-        let job = job.filter(|job| job.name == record.name && job.settings.workdir == record.settings.workdir);
+        let job = matches!(operation, Operation::Resume | Operation::Reopen).then(|| file_of(record).ok()).flatten();
         self.amend_with_tasks(record, |draft| {
             if draft.record().guard_behind_a_stop().is_none()
                 && let Some(job) = job.as_ref()
@@ -94,6 +111,15 @@ impl Operator<'_> {
                 draft.accept(job, self.now);
             }
             draft.operate(operation, why, self.now)
+        })
+        .await
+    }
+
+    pub async fn unblock(&self, record: &Record, tasks: &[TaskId]) -> Result<Record, Error> {
+        let file = file_of(record);
+        self.amend_with_tasks(record, |draft| {
+            file.iter().for_each(|job| draft.adopt(job, self.now));
+            draft.retry_tasks(tasks, self.now)
         })
         .await
     }
@@ -113,7 +139,7 @@ impl Operator<'_> {
         name: &str,
         change: impl FnOnce(&mut Draft) -> Result<(), Refusal>,
     ) -> Result<Record, Error> {
-        self.amend_on(name, Board::default(), change).await
+        self.amend_on(name, false, change).await
     }
 
     pub async fn amend_with_tasks(
@@ -121,25 +147,20 @@ impl Operator<'_> {
         record: &Record,
         change: impl FnOnce(&mut Draft) -> Result<(), Refusal>,
     ) -> Result<Record, Error> {
-        // A task's row that cannot be read must not keep an operator from stopping the job.
-        let board = match self.ledger.board(record).await {
-            Err(error) if error.is_damaged_row() => Board::default(),
-            board => board?,
-        };
-        self.amend_on(&record.name, board, change).await
+        self.amend_on(&record.name, true, change).await
     }
 
     async fn amend_on(
         &self,
         name: &str,
-        board: Board,
+        with_tasks: bool,
         change: impl FnOnce(&mut Draft) -> Result<(), Refusal>,
     ) -> Result<Record, Error> {
-        let changed = |record| {
+        let changed = |record, board| {
             let mut draft = Draft::new(record, board, &self.actor, Pace::default());
             change(&mut draft).map(|()| draft)
         };
-        let amended = self.ledger.amend(name, changed).await?;
+        let amended = self.ledger.amend_with(name, with_tasks, changed).await?;
         Ok(amended.ok_or_else(|| Refusal(format!("no job named {name:?}")))??.into_record())
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{link_to_predecessors, ping, registry, triggers, visit_if_due};
-use crate::decide::{Pace, timing};
+use crate::decide::Pace;
+use crate::decide::timing::{self, Waiting};
 use crate::engine::{Engine, Error, Result, WakeRequest, now};
 use crate::jobfile::Source;
 use crate::ledger::StoredJob;
@@ -25,9 +26,18 @@ pub struct Foreground<'a> {
     pub once: bool,
 }
 
+/// How one call of [`Foreground::run`] differs from the usual.
+#[derive(Clone, Copy, Default)]
+pub struct Stint {
+    /// It follows an answer, so a broken check is waited out like any later one.
+    pub is_resumed: bool,
+    pub leaves_for_approval: bool,
+}
+
 /// Why the loop was left.
 #[derive(Debug)]
 pub enum LoopExit {
+    /// Or it awaits approval, for a caller that will ask for it.
     Ended,
     /// With `once`: the attempt was made, or cannot be made without waiting.
     StillActive,
@@ -52,7 +62,7 @@ impl Foreground<'_> {
         Ok((job, link_to_predecessors(self.engine, stored, &self.source).await?))
     }
 
-    pub async fn run(&mut self, job: &Arc<Job>) -> Result<LoopExit> {
+    pub async fn run(&mut self, job: &Arc<Job>, stint: Stint) -> Result<LoopExit> {
         let pings = async {
             loop {
                 if job.heartbeat.is_some() && self.engine.ledger.job(&job.name).await.is_ok() {
@@ -64,7 +74,7 @@ impl Foreground<'_> {
         let listening = listen(self.engine, self.source.clone(), job.clone());
         let mut job_loop = Loop { engine: self.engine, source: &mut self.source, once: self.once, said: String::new() };
         tokio::select! {
-            left = job_loop.run_until_exit(&job.name) => left,
+            left = job_loop.run_until_exit(&job.name, stint) => left,
             never = pings => never,
             never = listening => match never {},
         }
@@ -98,7 +108,7 @@ struct Loop<'a> {
 }
 
 impl Loop<'_> {
-    async fn run_until_exit(&mut self, name: &str) -> Result<LoopExit> {
+    async fn run_until_exit(&mut self, name: &str, stint: Stint) -> Result<LoopExit> {
         let engine = self.engine;
         let mut measured = false;
         let mut dispatched = false;
@@ -110,7 +120,8 @@ impl Loop<'_> {
                 watcher.record_changed(record);
             }
             let has_loose_ends = record.is_at_work() || timing::is_due(record, Pace::default(), now());
-            if record.is_over() && (!has_loose_ends || stored.owner.is_some()) {
+            let is_to_approve = stint.leaves_for_approval && timing::waiting_for(record, now()) == Waiting::ForApproval;
+            if (record.is_over() || is_to_approve) && (!has_loose_ends || stored.owner.is_some()) {
                 return Ok(LoopExit::Ended);
             }
             let pace = Pace {
@@ -138,7 +149,7 @@ impl Loop<'_> {
             visited = true;
             self.said.clear();
             match visit.first_check {
-                Some(check) if is_first && check.verdict == Verdict::Error => {
+                Some(check) if is_first && !stint.is_resumed && check.verdict == Verdict::Error => {
                     return Ok(LoopExit::FirstCheckBroken(check));
                 }
                 Some(_) => {}
@@ -153,14 +164,16 @@ impl Loop<'_> {
     /// The job as it stands. A file that has become unusable stops the loop only when the job is next due.
     async fn current(&mut self, name: &str) -> Result<StoredJob> {
         let engine = self.engine;
+        // Registering it again would start a job afresh that `rm` has just removed.
+        let stored = engine.with_retry(|| engine.ledger.job(name)).await?;
+        let stored = stored.ok_or_else(|| Error::Refused(format!("the job {name} is no longer in the ledger")))?;
         if let Some(job) = self.source.load().ok().filter(|job| job.name == name) {
             match engine.register(&job).await {
                 Err(Error::Refused(_)) => {}
                 registered => return registered,
             }
         }
-        let stored = engine.with_retry(|| engine.ledger.job(name)).await?;
-        stored.ok_or_else(|| Error::Refused(format!("the job {name} is no longer in the ledger")))
+        Ok(stored)
     }
 
     async fn wait(&mut self, record: &Record, inherited: bool, pace: Pace) {

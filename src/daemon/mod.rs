@@ -6,6 +6,7 @@
 //! Due times and leases are in the ledger, so a scheduler can be restarted, or run beside another, without losing a
 //! job or running it twice. Under `tick` and `serve`, a failure that concerns one job does not stop the others.
 
+mod answers;
 mod foreground;
 mod isolate;
 mod ping;
@@ -14,7 +15,8 @@ mod serve;
 mod tick;
 mod triggers;
 
-pub use foreground::{Foreground, LoopExit};
+pub use answers::Answers;
+pub use foreground::{Foreground, LoopExit, Stint};
 pub use serve::serve;
 pub use tick::tick;
 

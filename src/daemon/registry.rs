@@ -81,6 +81,7 @@ impl<'a> JobRegistry<'a> {
             self.resident.retain(|name, _| taken.contains_key(name));
             self.jobs = taken.into_iter().map(|(name, file)| (name, Some(file))).collect();
             self.adopt_orphans().await?;
+            self.note_refusals().await?;
             self.hold_successors_back().await?;
         }
         self.config = config;
@@ -143,6 +144,18 @@ impl<'a> JobRegistry<'a> {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Nobody reads a scheduler's log until it is too late, so the pages and `status` show these.
+    async fn note_refusals(&self) -> Result<()> {
+        let (engine, ledger) = (self.engine, &self.engine.ledger);
+        let known = engine.with_retry(|| ledger.refused_files()).await?.into_iter().map(|(file, _)| file);
+        let mended = known.filter(|file| self.scope.covers("", Some(file)) && !self.refused.contains_key(file));
+        let refused = self.refused.iter().map(|(file, cause)| (file.clone(), Some(redact(cause))));
+        for (file, cause) in Vec::from_iter(mended.map(|file| (file, None)).chain(refused)) {
+            engine.with_retry(|| ledger.note_refused_file(&file, cause.as_deref())).await?;
+        }
+        Ok(())
     }
 
     async fn hold_successors_back(&mut self) -> Result<()> {

@@ -11,7 +11,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::Instant;
 
 use super::registry::JobRegistry;
-use super::{isolate, ping, triggers, visit_if_due};
+use super::{Answers, isolate, ping, triggers, visit_if_due};
 use crate::engine::{Engine, PageSender, Result, Scope, WakeRequest, now};
 use crate::jobfile::Source;
 use crate::ledger::{Ledger, LedgerError};
@@ -53,7 +53,7 @@ pub async fn serve(engine: &Arc<Engine>, scope: &Scope, concurrency: usize, read
         fatal: None,
     };
     let page_sender = PageSender { engine, scope, longest_pause: Duration::from_secs(60) };
-    page_sender.alongside(daemon.run()).await;
+    page_sender.alongside(Answers::new(engine).alongside(daemon.run())).await;
     daemon.fatal.map_or(Ok(()), |error| Err(error.into()))
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 
 use super::registry::JobRegistry;
-use super::{isolate, link_to_predecessors, ping, triggers, visit_if_due};
+use super::{Answers, isolate, link_to_predecessors, ping, triggers, visit_if_due};
 use crate::decide::{Pace, timing};
 use crate::engine::{Engine, Error, PageSender, Result, Scope, WakeRequest};
 use crate::jobfile::Source;
@@ -27,6 +27,7 @@ pub async fn tick(engine: &Engine, scope: &Scope, at_once: bool, concurrency: us
         }
     };
     scan().await;
+    Box::pin(Answers::new(engine).take_waiting()).await;
     let mut jobs = Vec::new();
     for name in names {
         let stored = engine.with_retry(|| engine.ledger.job(&name)).await?;

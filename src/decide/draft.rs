@@ -4,15 +4,17 @@ use super::job::notices;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Batch, advice};
+use super::{Batch, questions};
 use crate::model::agents::Role;
 use crate::model::judge::{Check, Measurement, Passed};
 use crate::model::page::{Page, PageEvent};
 use crate::model::plan::{Board, Plan};
 use crate::model::record::{Decision, Effects, Entry, LaneId, Notice, Record, State, Status, Transition};
 use crate::model::standing::Chain;
-use crate::model::text::{self, Prose};
-use crate::model::{RulesId, Time};
+use crate::model::text::Prose;
+use crate::model::{RulesId, TaskId, Time};
+
+const MOST_QUESTIONS_A_PAGE: usize = 10;
 
 /// How the caller treats time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -231,6 +233,11 @@ impl Draft {
 
     /// Pages, unless this alert is already firing.
     pub(super) fn raise(&mut self, event: PageEvent, what: &str, now: Time) {
+        self.raise_about(None, event, what, now);
+    }
+
+    /// With a `task`, the page has only that one's question.
+    pub(super) fn raise_about(&mut self, task: Option<&TaskId>, event: PageEvent, what: &str, now: Time) {
         let record = &mut self.record;
         if event.is_alert() && !record.firing.insert(event) {
             return;
@@ -241,23 +248,21 @@ impl Draft {
             return;
         }
         record.lifetime.pages += 1;
-        let on_a_block = advice::on_a_block(record).map(|(command, advice)| match advice {
-            Some(advice) => format!("`{command}`; {advice}"),
-            None => format!("`{command}`"),
-        });
+        let mut questions = questions::of(record, &self.board.0, &[], now);
+        let is_alone = questions.len() == 1 && task.is_none();
+        questions.retain(|question| event.asks() && task.is_none_or(|id| question.task.as_ref() == Some(id)));
+        questions.truncate(MOST_QUESTIONS_A_PAGE);
+        let usual = questions.first().and_then(|it| Some((it, it.answers.first()?)));
+        let usual =
+            usual.map(|(it, answer)| format!("`{}`: {}", it.command(&record.name, answer.name, is_alone), answer.does));
+        let id = format!("{}-{}", record.uid, record.lifetime.pages);
         let page = Page {
-            id: format!("{}-{}", record.uid, record.lifetime.pages),
-            job: record.name.clone(),
-            event,
-            summary: text::excerpt(&format!("{} {what}", record.name), 1000),
-            at: now,
             blocked_by: record.blocked_by(),
-            advice: on_a_block
-                .into_iter()
-                .chain(notices::on_refused_paths(record))
-                .reduce(|a, b| format!("{a}. Also, {b}")),
+            advice: usual.into_iter().chain(notices::on_refused_paths(record)).reduce(|a, b| format!("{a}. Also, {b}")),
+            questions,
             last_check: record.last_check().cloned(),
             last_attempt: record.last(Role::Work).map(Into::into),
+            ..Page::new(id, record.name.clone(), event, &format!("{} {what}", record.name), now)
         };
         self.effects.notices.push(Notice::Raise(Box::new(page), channels));
     }

@@ -54,6 +54,9 @@ pub enum Observation {
         folder: Box<FolderState>,
         is_exact: bool,
     },
+    /// `None` where the work cannot come into the lane.
+    ReceiptPlanned(Option<Box<PlannedMerge>>),
+    Received(Box<FolderState>),
     Destination(Destination),
     PullRequest(PullRequestNews),
     /// In a fresh checkout, the check does not know yet.
@@ -177,6 +180,8 @@ impl Draft {
             }
             Observation::MergePlanned(merge) => self.record_merge_plan(lane, merge, now),
             Observation::Merged { folder, is_exact } => self.record_merge(lane, folder, *is_exact, now),
+            Observation::ReceiptPlanned(merge) => self.take_planned_receipt(lane, merge.as_deref(), now),
+            Observation::Received(folder) => self.take_receipt(lane, folder, now),
             Observation::Destination(destination) => {
                 let (earlier, to) = (self.record.round.pull_request.earlier(), destination.clone());
                 self.record.round.pull_request = PullRequestState::Planned { earlier, to };

@@ -99,7 +99,7 @@ impl Draft {
 
     /// For when the rules have been compared since the last child ended.
     pub(super) fn release_pin(&mut self) {
-        if let Pin::Held(stored) = self.record.guard.pin.clone()
+        if let Pin::Held(stored) | Pin::Restoring(stored) = self.record.guard.pin.clone()
             && self.record.open_attempt().is_none()
         {
             self.record.guard.pin = Pin::Released(stored);

@@ -1,6 +1,7 @@
 //! The one function that says what a wake does next.
 
 use super::doubts::settle;
+use super::questions::{self, Incoming, requests};
 use super::{Draft, Pace, counts, fallback, limits, pull_request, slots, timing};
 use crate::decide::plan;
 use crate::model::agents::{Role, Seat};
@@ -56,6 +57,10 @@ pub enum Step {
     TakeTurn,
     /// Put this merge into the slot's files.
     Merge(PlannedMerge),
+    /// Work out how this comes into the lane.
+    PlanReceipt(Incoming),
+    /// Put that merge into the lane's files.
+    Receive(PlannedMerge),
     /// Put the work of a change that was given up under a ref.
     Save,
     /// Take that work out of the tree.
@@ -112,7 +117,15 @@ impl Step {
     /// decided again on the record as it then stands. Starting an agent is not listed, since committing its attempt
     /// does the same.
     pub fn is_irreversible(&self) -> bool {
-        matches!(self, Self::Land | Self::Push(_) | Self::TakeOut(_) | Self::Merge(_) | Self::DescribePullRequest)
+        matches!(
+            self,
+            Self::Land
+                | Self::Push(_)
+                | Self::TakeOut(_)
+                | Self::Merge(_)
+                | Self::Receive(_)
+                | Self::DescribePullRequest
+        )
     }
 }
 
@@ -170,7 +183,8 @@ fn before_check(draft: &Draft, now: Time) -> Step {
 /// The next step that finished work still needs, such as its review, landing or push. It comes before any new work.
 fn owed_step(draft: &Draft, now: Time) -> Option<Step> {
     let push = draft.record.push_owed().cloned().map(Step::Push);
-    push.or_else(|| step_for(draft.record.change(Own)?, draft, now))
+    push.or_else(|| questions::incoming(draft, Own).map(Step::PlanReceipt))
+        .or_else(|| step_for(draft.record.change(Own)?, draft, now))
         .or_else(|| slots::owed_step(draft, now))
         .or_else(|| pull_request::owed_step(&draft.record))
 }
@@ -185,6 +199,7 @@ pub(super) fn step_for(change: &Change, draft: &Draft, now: Time) -> Option<Step
         Stage::Reviewing { .. } => review(draft, change.lane(), now),
         Stage::Landing { .. } => Some(Step::Land),
         Stage::Merging { merge } => Some(Step::Merge(merge.clone())),
+        Stage::Receiving { merge } => Some(Step::Receive(merge.clone())),
         Stage::Discarding { saved: None, .. } => Some(Step::Save),
         Stage::Discarding { saved: Some(saved), .. } => Some(Step::TakeOut(saved.clone())),
         Stage::Held { block, .. } => Some(blocked(block.clone())),
@@ -211,6 +226,7 @@ fn after_check(draft: &Draft, now: Time) -> Step {
     if let Some(check) = &wake.check
         && check.is_met()
         && !record.has_changes()
+        && !requests::awaits_an_attempt(record, &Subject::Job)
     {
         if let Some(block) = settle::before_done(record) {
             return blocked(block);
@@ -285,7 +301,7 @@ fn step_for_plan(draft: &Draft) -> Option<Step> {
     if plan::awaits_approval(record) {
         return Some(Step::Conclude(Conclusion::AwaitApproval));
     }
-    plan::dead_end(&draft.board).map(|reason| blocked(BlockCause::Tasks.because(reason)))
+    plan::dead_end(&draft.board).map(blocked)
 }
 
 fn is_open(draft: &Draft, subject: &Subject) -> bool {

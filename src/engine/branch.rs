@@ -9,9 +9,9 @@ use crate::engine::belongings::hooks;
 use crate::engine::host::scratch::Scratch;
 use crate::engine::host::work_folder::environment;
 use crate::engine::host::{Engine, Error, Result};
-use crate::engine::judge::Judge;
 use crate::engine::judge::audit::{Goal, measure_in};
 use crate::engine::judge::fresh::FreshCheckout;
+use crate::engine::judge::{Judge, Trial};
 use crate::git::{self, Depth, Git, Hooks, Merged, Repository, Worktree};
 use crate::model::CommitId;
 use crate::model::job::Job;
@@ -35,12 +35,22 @@ pub enum Merge {
     },
     Conflicts {
         into: String,
+        head: CommitId,
         paths: Vec<String>,
     },
     Failed {
         into: String,
+        head: CommitId,
         check: Check,
     },
+}
+
+/// How much of a job's work is merged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Portion {
+    All,
+    /// The tasks that have landed, while others wait or run.
+    Finished,
 }
 
 pub(super) fn checkout_of<'a>(
@@ -55,17 +65,31 @@ pub(super) fn checkout_of<'a>(
 }
 
 impl Engine {
-    /// The caller holds the job's lock. `job` is as its file defines it, in the user's checkout.
-    pub async fn merge(&self, job: &Job, draft: &Draft, guardian: &Guardian, cancel: &Cancel) -> Result<Merge> {
+    /// For all of the work, the caller holds the job's lock. `job` is as its file defines it, in the user's checkout.
+    pub async fn merge(
+        &self,
+        job: &Job,
+        draft: &Draft,
+        portion: Portion,
+        guardian: &Guardian,
+        cancel: &Cancel,
+    ) -> Result<Merge> {
         let record = draft.record();
         let git = checkout_of(record, guardian, cancel, environment(job))?;
         let branch = git::job_branch(&job.name);
         let no_branch = || Error::Refused(format!("there is no branch {branch}, so nothing to land"));
-        let tip = git.tip_of(&branch).await?.ok_or_else(no_branch)?;
+        let tip = match (portion, &record.round.last_landing) {
+            // Above that lie the drafts of a task that is still open.
+            (Portion::Finished, Some(landing)) => landing.at.commit.clone(),
+            _ => git.tip_of(&branch).await?.ok_or_else(no_branch)?,
+        };
         let into = git.branch_at_rest().await?;
         let head = git.head().await?.ok_or_else(|| Error::Refused(format!("{into} has no commit")))?;
-        self.follow_move(record, guardian, cancel).await?;
-        let uncommitted = self.uncommitted_in_worktree(record, guardian, cancel).await?;
+        let mut uncommitted = Vec::new();
+        if portion == Portion::All {
+            self.follow_move(record, guardian, cancel).await?;
+            uncommitted = self.uncommitted_in_worktree(record, guardian, cancel).await?;
+        }
         if !uncommitted.is_empty() {
             let top = self.state.worktree(&record.name, &record.settings.workdir);
             return Err(Error::Refused(format!(
@@ -87,7 +111,9 @@ impl Engine {
         let judge = Judge::aside(job, draft, guardian, cancel);
         let mut fresh = FreshCheckout::new(judge, git.clone(), top);
         fresh.lender = self.state.worktree_of(record, Own);
-        let merge = judge.guarded(false, merge_and_check(&mut fresh, hooks, record, [&head, &tip], into)).await;
+        let copies = self.state.job(record).plan_as_copied();
+        let merging = Merging { draft, portion, head: &head, tip: &tip, copies: &copies };
+        let merge = judge.guarded(false, merging.make(&mut fresh, hooks, into)).await;
         fresh.remove().await?;
         let merge = merge??;
         if let Merge::Made { into, commit, .. } = &merge {
@@ -96,7 +122,6 @@ impl Engine {
             if !is_unmoved || git.head().await?.as_ref() != Some(&head) {
                 return Err(Error::Refused("your checkout has moved since the check began; run this again".into()));
             }
-            let copies = self.state.job(record).plan_as_copied();
             move_checkout(&git, job, &copies, [&head, commit]).await?;
         }
         Ok(merge)
@@ -140,31 +165,78 @@ impl Engine {
     }
 }
 
-async fn merge_and_check(
-    fresh: &mut FreshCheckout<'_>,
-    hooks: Hooks,
-    record: &Record,
-    [head, tip]: [&str; 2],
-    into: String,
-) -> git::Result<Merge> {
-    if fresh.git.is_ancestor(tip, head).await? {
-        return Ok(Merge::Found {
-            into,
-            commit: head.into(),
-            check: measure_in(fresh, head, record, Goal::Waived).await?,
-        });
-    }
-    let mut commit = CommitId::from(tip);
-    if !fresh.git.is_ancestor(head, tip).await? {
-        fresh.check_out(head).await?;
-        let message = format!("Merge branch '{}'", git::job_branch(&fresh.job.name));
-        match fresh.git.clone().with_hooks(hooks).merge_in(&fresh.top, tip, &message).await? {
-            Merged::As(merged) => commit = merged,
-            Merged::Conflicts(paths) => return Ok(Merge::Conflicts { into, paths }),
+struct Merging<'a> {
+    draft: &'a Draft,
+    portion: Portion,
+    head: &'a str,
+    tip: &'a str,
+    /// Holds the plan as the job last took it from the checkout.
+    copies: &'a Path,
+}
+
+impl Merging<'_> {
+    async fn make(&self, fresh: &mut FreshCheckout<'_>, hooks: Hooks, into: String) -> git::Result<Merge> {
+        let Self { head, tip, .. } = *self;
+        if fresh.git.is_ancestor(tip, head).await? {
+            return Ok(Merge::Found { into, commit: head.into(), check: self.check(fresh, head).await? });
         }
+        let mut commit = CommitId::from(tip);
+        if !fresh.git.is_ancestor(head, tip).await? {
+            fresh.check_out(head).await?;
+            let (git, message) =
+                (fresh.git.clone().with_hooks(hooks), format!("Merge branch '{}'", git::job_branch(&fresh.job.name)));
+            commit = match git.merge_in(&fresh.top, tip, &message).await? {
+                Merged::As(merged) => merged,
+                Merged::Conflicts(paths) if self.settle_plan(fresh, &paths).await? => {
+                    git.finish_merge(&fresh.top, &message).await?
+                }
+                Merged::Conflicts(paths) => return Ok(Merge::Conflicts { into, head: head.into(), paths }),
+            };
+        }
+        let check = self.check(fresh, &commit).await?;
+        Ok(if check.is_met() {
+            Merge::Made { into, commit, check }
+        } else {
+            Merge::Failed { into, head: head.into(), check }
+        })
     }
-    let check = measure_in(fresh, &commit, record, Goal::Waived).await?;
-    Ok(if check.verdict == Verdict::Met { Merge::Made { into, commit, check } } else { Merge::Failed { into, check } })
+
+    /// A tick beside a line that the user has added is a conflict to git. False unless all of them are in the plan.
+    async fn settle_plan(&self, fresh: &FreshCheckout<'_>, conflicts: &[String]) -> git::Result<bool> {
+        let Some(name) = fresh.job.tasks.as_ref().map(|tasks| &tasks.plan) else { return Ok(false) };
+        let plan = fresh.job.workdir().join(name);
+        if !conflicts.iter().all(|path| fresh.top.join(path).starts_with(&plan)) {
+            return Ok(false);
+        }
+        fresh.git.take_one_side(&fresh.top, conflicts, false).await?;
+        let version = |path: &Path| crate::plan::read(path, self.draft.board()).map(|plan| plan.version()).ok();
+        // The job's copy has the user's edits, and its agents' too.
+        if version(&plan).is_some_and(|users| Some(users) == version(&self.copies.join(name))) {
+            fresh.git.take_one_side(&fresh.top, conflicts, true).await?;
+        }
+        Ok(crate::plan::write_back(&plan, self.draft.board()).is_ok())
+    }
+
+    /// `[stop]` and the hidden check may need the tasks that are left, so for a part they only must not get worse.
+    async fn check(&self, fresh: &mut FreshCheckout<'_>, commit: &str) -> git::Result<Check> {
+        let record = self.draft.record();
+        let whole = measure_in(fresh, commit, record, Goal::Waived).await?;
+        let has_more_to_pass = !fresh.job.stop.is_empty() || fresh.job.hidden_check.is_some();
+        if self.portion == Portion::All || whole.verdict != Verdict::Unmet || !has_more_to_pass {
+            return Ok(whole);
+        }
+        if commit != self.head && fresh.make(self.head).await?.is_none() && !fresh.job.stop.is_empty() {
+            let passed_before = fresh.hear(Trial::Stop).await.measurement.check.is_met();
+            if passed_before
+                && fresh.make(commit).await?.is_none()
+                && !fresh.hear(Trial::Stop).await.measurement.check.is_met()
+            {
+                return Ok(whole);
+            }
+        }
+        (fresh.job.stop, fresh.job.hidden_check) = (Vec::new(), None);
+        measure_in(fresh, commit, record, Goal::Waived).await
+    }
 }
 
 /// A plan that was copied uncommitted, and has not been edited since, gives way to the job's ticked one.

@@ -21,6 +21,7 @@ mod host;
 mod judge;
 mod merge_queue;
 mod plan;
+mod plan_copy;
 mod pull_request;
 mod removal;
 mod rules;
@@ -28,7 +29,7 @@ mod step;
 
 pub use agents::brief::preview_prompt;
 pub use belongings::crash::as_the_job_left_it;
-pub use branch::Merge;
+pub use branch::{Merge, Portion};
 pub use driver::{Visited, WakeRequest};
 pub use host::billing::billing_warnings;
 pub use host::confinement::{guardian_for, guardian_for_git, hide_ledger, sandbox_of};
@@ -38,3 +39,5 @@ pub use host::scratch::{Scratch, sweep};
 pub use host::work_folder::{folder_to_read, in_worktree};
 pub use host::{Engine, Error, Result, Shutdown, Watcher, host_name, now};
 pub use judge::audit::{Audit, measure_alone, measure_clean, measure_each_part, measure_noise};
+
+pub use removal::{Kept, Traces};

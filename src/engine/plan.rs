@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::decide::Observation;
 use crate::engine::host::off_thread;
+use crate::engine::plan_copy;
 use crate::engine::step::{Context, Failure, StepResult};
 use crate::model::TaskId;
 use crate::model::job::Job;
@@ -18,7 +19,20 @@ pub async fn read(context: &Context<'_>) -> StepResult {
     let (path, known) = (job.workdir().join(&tasks.plan), context.draft.board().clone());
     let by_a_child = || Observation::PlanEdited("while tasks ran".into());
     let mut seen = Vec::from_iter(guard.take_plan_edit(job).await.then(by_a_child));
-    let plan = off_thread(move || plan::read(&path, &known)).await;
+    let read = || {
+        let (path, known) = (path.clone(), known.clone());
+        off_thread(move || plan::read(&path, &known))
+    };
+    let mut plan = read().await;
+    // What a child has done to the job's copy is taken in first, so that it does not pass for the person's edit.
+    if let Ok(own) = &plan
+        && let Some(noted) = plan_copy::follow_the_checkout(context, &known).await?
+    {
+        seen.extend([Observation::Planned(Arc::new(own.clone()))].into_iter().chain(noted));
+        plan = read().await;
+    } else if plan.is_err() && plan_copy::follow_the_checkout(context, &known).await?.is_some() {
+        plan = read().await;
+    }
     // Agents in slots run meanwhile, and it is not known which side of the reading their edit fell on.
     match plan {
         _ if guard.take_plan_edit(job).await => seen.push(by_a_child()),

@@ -64,7 +64,7 @@ pub fn free_bytes(path: &Path) -> Option<u64> {
     }
     let blocks = if nix::unistd::geteuid().is_root() { disk.blocks_free() } else { disk.blocks_available() };
     let has_inodes = disk.files() == 0 || disk.files_free() > 0;
-    Some(if has_inodes { blocks as u64 * disk.fragment_size() as u64 } else { 0 })
+    Some(if has_inodes { blocks as u64 * disk.fragment_size() } else { 0 })
 }
 
 pub fn is_disk_full(path: &Path) -> bool {

@@ -88,7 +88,7 @@ impl<'a> Git<'a> {
     }
 
     /// The same runner in the repository whose top is `top`, such as a submodule or a new worktree.
-    pub(super) fn at(&self, top: &Path) -> Self {
+    pub fn at(&self, top: &Path) -> Self {
         Self { repository: Repository::at(top), ..self.clone() }
     }
 

@@ -29,7 +29,8 @@ impl Git<'_> {
         let path = std::env::join_paths(confinement.trusted_path()).unwrap_or_default();
         launch.env.push(("PATH".into(), path.to_string_lossy().into_owned()));
         let may_fetch = REMOTE.contains(&verb) || (READS_BLOBS.contains(&verb) && self.repository.is_partial_clone());
-        if !runs_hooks && !may_fetch {
+        // It reads files in loopctl's own folder, and runs nothing.
+        if !runs_hooks && !may_fetch && verb != "merge-file" {
             return Ok(Side::Inside(Purpose::Git(scratch_folders(launch))));
         }
         confinement.check_safe_for_outside_git(&self.repository.top)?;

@@ -40,6 +40,45 @@ impl Git<'_> {
         if paths.is_empty() { Err(refusal()) } else { Ok(Merged::Conflicts(paths)) }
     }
 
+    /// In the scratch checkout at `top`: gives each of the conflicting `paths` as the merged commit has it, or else as HEAD has.
+    pub async fn take_one_side(&self, top: &Path, paths: &[String], of_merged: bool) -> Result<()> {
+        let (git, paths) = (self.at(top), Vec::from_iter(paths.iter().map(PathBuf::from)));
+        git.call(&[
+            "restore",
+            "--staged",
+            "--worktree",
+            "--ignore-unmerged",
+            "--source",
+            if of_merged { "MERGE_HEAD" } else { "HEAD" },
+        ])
+        .paths(&paths)
+        .run()
+        .await
+    }
+
+    /// Commits the merge that is in progress at `top`, with its files as they are.
+    pub async fn finish_merge(&self, top: &Path, message: &str) -> Result<CommitId> {
+        let git = self.at(top);
+        git.call(&["commit", "--quiet", "--all", "-m", message]).with_hooks().run().await?;
+        git.call(&["rev-parse", "HEAD"]).id().await
+    }
+
+    /// Ours, the base and theirs. Where they conflict, theirs wins.
+    pub async fn merge_files(&self, files: [&Path; 3]) -> Result<Vec<u8>> {
+        self.call(&["merge-file", "--stdout", "--theirs"])
+            .args(files.map(|file| file.display().to_string()))
+            .bytes()
+            .await
+    }
+
+    /// True when `commit` has this file or folder, and the checkout has it just so.
+    pub async fn is_as_in(&self, commit: &str, path: &Path) -> Result<bool> {
+        let Ok(name) = path.strip_prefix(&self.repository.top).map(Path::to_owned) else { return Ok(false) };
+        Ok(self.has_path(commit, &name).await?
+            && self.call(&["diff", "--quiet", commit]).paths([&name]).answer().await?.is_some()
+            && self.call(&["ls-files", "--others"]).paths([&name]).bytes().await?.is_empty())
+    }
+
     /// The absolute paths of the files that differ between two commits.
     pub async fn paths_between(&self, old: &str, new: &str) -> Result<Vec<PathBuf>> {
         Ok(self.differences(old, new).await?.into_iter().map(|it| self.repository.top.join(it.path)).collect())

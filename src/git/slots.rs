@@ -5,15 +5,10 @@
 
 use std::path::PathBuf;
 
-use super::command::{fields, path_of};
 use super::repository::read_line;
 use super::{GitError, Place, Reading, Restored, Result, Target, WorkFolder};
 use crate::model::change::{FolderState, Saved};
-use crate::model::command::Ending;
 use crate::model::merge_queue::PlannedMerge;
-
-/// Git's exit code for options that it does not know.
-const BAD_USAGE: i32 = 129;
 
 impl WorkFolder<'_> {
     fn own_branch(&self) -> Option<String> {
@@ -63,18 +58,7 @@ impl WorkFolder<'_> {
             parents.extend(self.git.merge_base(head, onto).await?.filter(|common| **common != *base));
         }
         let work = self.commit_tree(&reading.work, parents, "The work to merge").await?;
-        let merge = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", onto, &work];
-        let output = self.git.call(&merge).config("merge.directoryRenames=false").output().await;
-        let output = match output.ending {
-            Ending::Exited(BAD_USAGE) => return Err(GitError::needs_person("`parallel` needs git 2.38 or later")),
-            // It lists the tree, and then the files that conflict.
-            Ending::Exited(1) if !output.stdout.is_empty() => output,
-            _ => output.checked()?,
-        };
-        let mut listed = fields(&output.stdout);
-        let tree = String::from_utf8_lossy(listed.next().unwrap_or_default()).as_ref().into();
-        // The plan and the notes are no part of the work, so git takes them for deleted.
-        let conflicts = listed.map(path_of).filter(|path| self.is_work(path)).map(|path| self.shown(&path)).collect();
+        let (tree, conflicts) = self.merge_commits(onto, &work).await?;
         Ok(PlannedMerge { saved, onto: onto.into(), tree, conflicts })
     }
 

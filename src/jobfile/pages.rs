@@ -19,20 +19,41 @@ pub(super) struct PageSection {
     pagerduty: Option<Template>,
     alertmanager: Option<Template>,
     ntfy: Option<Template>,
+    telegram: Option<Template>,
+    chat: Option<Chat>,
     command: Option<CommandLine>,
     url: Option<Template>,
+    ui: Option<Template>,
     headers: BTreeMap<String, Template>,
     on: Option<List<Word<PageEvent>>>,
 }
 
+#[derive(Clone, Deserialize, schemars::JsonSchema)]
+#[serde(untagged, expecting = "the id of a chat, such as 123456789")]
+enum Chat {
+    Id(i64),
+    Text(Template),
+}
+
 impl PageSection {
     pub fn channel(self, variables: &mut Variables) -> Result<Channel, Mistake> {
+        ensure(self.telegram.is_some() || self.chat.is_none(), "chat", "`chat` goes with `telegram`")?;
+        ensure(
+            self.telegram.is_none() || self.chat.is_some(),
+            "telegram",
+            "`telegram` needs `chat`, the id of the one chat that may answer",
+        )?;
+        let chat = self.chat.map(|chat| match chat {
+            Chat::Id(id) => Template(id.to_string()),
+            Chat::Text(text) => text,
+        });
         let services = [
             ("webhook", self.webhook.map(Service::Webhook)),
             ("slack", self.slack.map(Service::Slack)),
             ("pagerduty", self.pagerduty.map(Service::Pagerduty)),
             ("alertmanager", self.alertmanager.map(Service::Alertmanager)),
             ("ntfy", self.ntfy.map(Service::Ntfy)),
+            ("telegram", self.telegram.zip(chat).map(|(token, chat)| Service::Telegram { token, chat })),
             ("command", values::command(self.command, "command")?.map(Service::Command)),
         ];
         let key =
@@ -42,6 +63,21 @@ impl PageSection {
             Service::Webhook(url) | Service::Slack(url) | Service::Alertmanager(url) => variables.web_url(url, key)?,
             Service::Pagerduty(name) | Service::Ntfy(name) => {
                 ensure(!variables.expand(name, key)?.trim().is_empty(), key, format!("`{key}` is empty"))?;
+            }
+            Service::Telegram { token, chat } => {
+                let is_a_token = |text: String| !text.trim().is_empty() && !text.trim().contains(['/', '?', '#', ' ']);
+                ensure(
+                    is_a_token(variables.expand(token, key)?),
+                    key,
+                    "`telegram` is the bot's token, as BotFather gives it",
+                )?;
+                let is_an_id = variables.expand(chat, "chat")?.trim().parse::<i64>().is_ok();
+                ensure(
+                    is_an_id,
+                    "chat",
+                    "`chat` is a number, which the bot's `getUpdates` shows once you have written to it",
+                )?;
+                ensure(self.headers.is_empty(), key, "`telegram` takes no `headers`")?;
             }
             Service::Command(_) => {
                 ensure(
@@ -54,6 +90,9 @@ impl PageSection {
         if let Some(url) = &self.url {
             variables.web_url(url, "url")?;
         }
+        if let Some(ui) = &self.ui {
+            variables.web_url(ui, "ui")?;
+        }
         variables.headers(&self.headers)?;
         let on: Option<Vec<_>> = self.on.map(|events| events.0.iter().map(|word| word.0).collect());
         ensure(
@@ -61,6 +100,6 @@ impl PageSection {
             "on",
             "`on` is empty, so nothing would page; leave it out",
         )?;
-        Ok(Channel { service, url: self.url, headers: self.headers, on })
+        Ok(Channel { service, url: self.url, ui: self.ui, headers: self.headers, on })
     }
 }

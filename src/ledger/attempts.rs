@@ -75,6 +75,16 @@ impl Ledger {
         Ok(attempts)
     }
 
+    /// The latest attempts and reviews of a task, the latest first.
+    pub async fn attempts_on_task(&self, job: &str, task: &str, limit: u32) -> Result<Vec<Attempt>> {
+        let named = format!("%\"task\":{}%", to_json(&task).replace('!', "!!").replace('%', "!%").replace('_', "!_"));
+        let latest = "SELECT detail FROM attempts WHERE job = $1 AND detail LIKE $2 ESCAPE '!' ORDER BY started_at DESC LIMIT $3";
+        let mut attempts = self.fetch_history::<Attempt>(job, sql!(latest, job, named, limit)).await?;
+        // SQLite's LIKE ignores case.
+        attempts.retain(|attempt| attempt.task.as_deref() == Some(task));
+        Ok(attempts)
+    }
+
     /// An attempt and the end of its output.
     pub async fn attempt(&self, job: &str, role: Role, number: u32) -> Result<Option<(Attempt, Option<Prose>)>> {
         let one = "SELECT detail, output_tail FROM attempts WHERE job = $1 AND role = $2 AND number = $3";

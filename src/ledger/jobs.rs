@@ -8,6 +8,7 @@ use super::session::{Statement, sql};
 use super::{Ledger, LedgerError, Result, from_json, to_row};
 use crate::decide::{Draft, timing};
 use crate::model::Time;
+use crate::model::plan::Board;
 use crate::model::record::Record;
 
 #[derive(Clone, Debug)]
@@ -62,7 +63,7 @@ pub(super) fn with_columns(sql: &'static str, record: &Record) -> Statement {
     // What the views show, and SQL could not well work out.
     let wait = record.next.wait();
     let for_views = serde_json::json!({
-        "max_iterations": record.max_iterations(), "stalled": record.stalls(),
+        "max_iterations": record.max_iterations(), "stalled": record.stalls(), "max_cost": record.limits().max_cost,
         "wait_cause": wait.map(|wait| wait.cause), "wait_until": wait.map(|wait| wait.until),
     });
     let row = to_row(record).replacen(',', &format!(",\"for_views\":{for_views},"), 1);
@@ -136,11 +137,27 @@ impl Ledger {
         name: &str,
         change: impl FnOnce(Record) -> std::result::Result<Draft, E>,
     ) -> Result<Option<std::result::Result<Draft, E>>> {
+        self.amend_with(name, false, |record, _| change(record)).await
+    }
+
+    /// As [`Self::amend`]. The tasks are read under the same lock, or an edit of one could undo the owner's.
+    pub async fn amend_with<E>(
+        &self,
+        name: &str,
+        with_tasks: bool,
+        change: impl FnOnce(Record, Board) -> std::result::Result<Draft, E>,
+    ) -> Result<Option<std::result::Result<Draft, E>>> {
         let mut session = self.session().await?;
         session.begin().await?;
         let lock = sql!("UPDATE jobs SET revision = revision + 1 WHERE name = $1 RETURNING record", name);
         let record = session.fetch::<(String,)>(lock).await?.pop().map(|(record,)| from_json(&record)).transpose()?;
-        let changed = record.map(change);
+        let board = match record.as_ref().filter(|_| with_tasks) {
+            Some(record) => super::tasks::board(&mut session, record).await,
+            None => Ok(Board::default()),
+        };
+        // A task's row that cannot be read must not keep an operator from stopping the job.
+        let board = board.or_else(|error| if error.is_damaged_row() { Ok(Board::default()) } else { Err(error) })?;
+        let changed = record.map(|record| change(record, board));
         if let Some(Ok(draft)) = &changed {
             let update = "UPDATE jobs SET file = $2, successor = $3, state = $4, kill_flag = $5, due_at = $6, record = $7 \
                           WHERE name = $1";

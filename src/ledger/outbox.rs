@@ -6,7 +6,7 @@ use super::lenient::Lenient;
 use super::session::{Statement, sql};
 use super::{Ledger, LedgerError, Result, from_json, to_json};
 use crate::model::Time;
-use crate::model::page::{Channel, Page, PageAction, Undelivered};
+use crate::model::page::{Channel, Page, PageAction, PageTrouble, Undelivered};
 use crate::model::record::Notice;
 
 /// Longer than a delivery may take, so that two processes seldom send the same page.
@@ -27,19 +27,6 @@ pub struct PageRow {
     pub tries: u32,
     pub since_last_try: Duration,
     pub trace: Option<String>,
-}
-
-/// The pages of one job and service that have not arrived.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
-pub struct PageTrouble {
-    #[serde(skip)]
-    pub job: String,
-    pub service: String,
-    /// `pending` or `failed`.
-    pub status: String,
-    pub pages: i64,
-    pub since: Time,
-    pub error: Option<String>,
 }
 
 type Text = Lenient<String>;
@@ -92,6 +79,22 @@ pub(super) fn enqueue(job: &str, notice: &Notice, trace: Option<&str>) -> Vec<St
             ),
             sql!("UPDATE pages SET firing = FALSE WHERE job = $1 AND event = $2 AND firing", job, event.to_string()),
         ],
+        Notice::Resend(channels) => {
+            let resend = "UPDATE pages SET status = 'pending', channel = $3, error = NULL, held_until = 0, tried_at = 0 \
+                          WHERE job = $1 AND service = $2 AND id IN (SELECT id FROM undelivered_pages WHERE job = $1)";
+            let is_alone = |it: &&Channel| channels.iter().filter(|other| other.kind() == it.kind()).count() == 1;
+            let mut statements =
+                Vec::from_iter(channels.iter().filter(is_alone).map(|it| sql!(resend, job, it.kind(), to_json(it))));
+            // Among several channels of one service, each page keeps its own.
+            let rest = "UPDATE pages SET status = 'pending', error = NULL, held_until = 0, tried_at = 0 \
+                        WHERE id IN (SELECT id FROM undelivered_pages WHERE job = $1)";
+            statements.push(sql!(rest, job));
+            statements
+        }
+        Notice::Dismiss => vec![sql!(
+            "UPDATE pages SET status = 'dismissed', firing = FALSE WHERE id IN (SELECT id FROM undelivered_pages WHERE job = $1)",
+            job
+        )],
     }
 }
 
@@ -142,21 +145,18 @@ impl Ledger {
         self.execute(sql!(settle, row.id, status, error, pause.as_millis() as i64)).await.map(drop)
     }
 
-    /// For one job, or for all. A failed page stops counting once a later one has got through on its service.
+    /// For one job, or for all.
     pub async fn page_trouble(&self, job: Option<&str>) -> Result<Vec<PageTrouble>> {
         macro_rules! trouble {
             ($filter:literal) => {
                 concat!(
-                    "SELECT job, service, status, COUNT(*), MIN(created_at), MAX(error) FROM pages WHERE ",
+                    "SELECT job, service, status, COUNT(*), MIN(created_at), MAX(error) FROM undelivered_pages ",
                     $filter,
-                    " (status = 'pending' OR (status = 'failed' AND NOT EXISTS (SELECT 1 FROM pages later \
-                     WHERE later.job = pages.job AND later.id > pages.id AND later.service = pages.service \
-                     AND later.created_at > pages.created_at AND later.status = 'delivered'))) \
-                     GROUP BY job, service, status ORDER BY job, service, status"
+                    " GROUP BY job, service, status ORDER BY job, service, status"
                 )
             };
         }
-        let rows = self.fetch(job.map_or(sql!(trouble!("")), |job| sql!(trouble!("job = $1 AND"), job))).await?;
+        let rows = self.fetch(job.map_or(sql!(trouble!("")), |job| sql!(trouble!("WHERE job = $1"), job))).await?;
         let trouble =
             |(job, service, status, pages, since, error): (_, Text, _, _, Lenient<Time>, Option<Text>)| PageTrouble {
                 job,

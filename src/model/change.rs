@@ -66,6 +66,8 @@ pub struct Change {
     pub closing_words: Prose,
     /// Why the agent has given up on the task, until the attempt's check has had its say.
     pub giving_up: Option<Prose>,
+    /// The tree of which a person has asked for one more change. It is not accepted as it is.
+    pub asked_to_change: Option<TreeMark>,
     /// An attempt has left the check unable to run.
     pub broke_check: bool,
     pub stage: Stage,
@@ -105,6 +107,10 @@ pub enum Stage {
     /// An attempt is running, or the change waits for its next one.
     #[default]
     Working,
+    /// A task's kept work, or another branch, is on its way into the work folder.
+    Receiving {
+        merge: PlannedMerge,
+    },
     Verifying {
         after: Edit,
     },
@@ -204,6 +210,9 @@ pub struct Review {
     pub rounds: u32,
     pub findings: Option<Prose>,
     pub opinion: Option<Opinion>,
+    /// What it said as it shipped the work.
+    #[serde(default)]
+    pub parting_words: Prose,
 }
 
 /// The reviewer's latest verdict. It stands for as long as the tree is the one that was reviewed.

@@ -353,8 +353,9 @@ pub struct Best {
 impl Best {
     pub fn of(round: &record::Round) -> Option<Self> {
         let search = round.search.as_ref()?;
-        let attempt = if search.gains > 0 { round.progress.best_after } else { None };
-        Some(Self { value: search.best.value?, first_value: search.first.value?, attempt })
+        let gain = if search.gains > 0 { round.progress.best_after } else { None };
+        let attempt = search.kept_since_best.map(|(number, _)| number).or(gain);
+        Some(Self { value: search.best_value()?, first_value: search.first.value?, attempt })
     }
 }
 

@@ -20,12 +20,12 @@ pub struct InSlot {
     pub merge_setbacks: u32,
 }
 
-/// A merge with the job's branch that has been worked out, and is still to be put into the slot's files.
+/// A merge that has been worked out, and is still to be put into the lane's files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PlannedMerge {
-    /// The slot as it was before.
+    /// The lane as it was before.
     pub saved: Saved,
-    /// The tip of the job's branch.
+    /// The commit that the lane is to stand on. For a slot that lands, the tip of the job's branch.
     pub onto: CommitId,
     /// The result, with markers in the files that conflict.
     pub tree: TreeId,

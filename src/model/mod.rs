@@ -21,6 +21,7 @@ pub mod page;
 pub mod pattern;
 pub mod plan;
 pub mod pull_request;
+pub mod question;
 pub mod record;
 pub mod rules;
 pub mod schedule;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::command::CommandLine;
 use crate::model::judge::Check;
+use crate::model::question::Question;
 use crate::model::record::BlockCause;
 use crate::model::secrets::Template;
 use crate::model::text::Prose;
@@ -47,6 +48,11 @@ pub enum PageEvent {
 }
 
 impl PageEvent {
+    /// Whether the job cannot go on, in whole or in part, without an answer.
+    pub fn asks(self) -> bool {
+        matches!(self, Self::Exhausted | Self::Stuck | Self::Blocked | Self::CheckFailing | Self::Approval)
+    }
+
     /// Whether it reports trouble that lasts until something resolves it.
     pub fn is_alert(self) -> bool {
         !matches!(self, Self::Question | Self::Done | Self::Test)
@@ -64,11 +70,38 @@ pub struct Page {
     pub at: Time,
     #[serde(default)]
     pub blocked_by: Option<BlockCause>,
-    /// For a blocked job, the command to type first and what to know of it. For any, how to allow what its sandbox refused.
+    /// The command for the usual answer and what it does, and how to allow what the job's sandbox refused.
     #[serde(default)]
     pub advice: Option<String>,
+    #[serde(default)]
+    pub questions: Vec<Question>,
+    /// The web page on which they are answered, where the channel has `ui`.
+    #[serde(default)]
+    pub url: Option<String>,
     pub last_check: Option<Check>,
     pub last_attempt: Option<json::Attempt>,
+}
+
+impl Page {
+    /// One that says nothing of the job's work.
+    pub fn new(id: String, job: String, event: PageEvent, summary: &str, at: Time) -> Self {
+        let (blocked_by, advice, questions, url, last_check, last_attempt) = Default::default();
+        let summary = crate::model::text::excerpt(summary, 1000);
+        Self { id, job, event, summary, at, blocked_by, advice, questions, url, last_check, last_attempt }
+    }
+}
+
+/// The pages of one job and service that have not arrived.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PageTrouble {
+    #[serde(skip)]
+    pub job: String,
+    pub service: String,
+    /// `pending` or `failed`.
+    pub status: String,
+    pub pages: i64,
+    pub since: Time,
+    pub error: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -84,6 +117,10 @@ pub enum Service {
     Alertmanager(Template),
     /// A topic, or a topic's whole URL.
     Ntfy(Template),
+    Telegram {
+        token: Template,
+        chat: Template,
+    },
     Command(CommandLine),
 }
 
@@ -95,6 +132,9 @@ pub struct Channel {
     /// Extra request headers, such as `Authorization`.
     #[serde(default)]
     pub headers: std::collections::BTreeMap<String, Template>,
+    /// The address of `ui --answer` or `serve --answer`, for a link.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ui: Option<Template>,
     /// `None` means every alert.
     pub on: Option<Vec<PageEvent>>,
 }
@@ -120,10 +160,11 @@ impl Channel {
             | Service::Slack(address)
             | Service::Pagerduty(address)
             | Service::Alertmanager(address)
-            | Service::Ntfy(address) => Some(address),
-            Service::Command(_) => None,
+            | Service::Ntfy(address) => vec![address],
+            Service::Telegram { token, chat } => vec![token, chat],
+            Service::Command(_) => Vec::new(),
         };
-        address.into_iter().chain(&self.url).chain(self.headers.values())
+        address.into_iter().chain(&self.url).chain(&self.ui).chain(self.headers.values())
     }
 }
 

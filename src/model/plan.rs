@@ -1,11 +1,12 @@
 //! A plan's tasks: as the file states them, and as the ledger knows them to be.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Fingerprint, TaskId};
 use crate::model::Time;
+use crate::model::question::{Asked, KeptWork};
 use crate::model::text::Prose;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -88,6 +89,9 @@ pub struct Task {
     pub reviews: Vec<Receipt>,
     /// The git ref that holds the work of a blocked task.
     pub saved_as: Option<String>,
+    /// Set from a question until the task's work is back in the tree, or the task is done.
+    pub asked: Option<Asked>,
+    pub kept: Option<Box<KeptWork>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -190,6 +194,8 @@ pub struct PlanState {
     /// Whether the round's done tasks were done in a worktree. `None` before the first.
     pub in_worktree: Option<bool>,
     pub same_failure: Option<SameFailure>,
+    /// The tasks that a person has let the round go on without.
+    pub skipped: BTreeSet<TaskId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

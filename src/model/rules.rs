@@ -103,11 +103,13 @@ pub enum Pin {
     Released(Fingerprint),
     /// A child may be running.
     Held(Fingerprint),
+    /// After a breach: a person wants the rules put back as they were pinned, and compared again.
+    Restoring(Fingerprint),
 }
 
 impl GuardState {
     pub fn is_watching(&self) -> bool {
-        matches!(self.pin, Pin::Held(_))
+        matches!(self.pin, Pin::Held(_) | Pin::Restoring(_))
     }
 
     pub fn is_output_of(&self, child: Child, file: &Path) -> bool {

@@ -34,15 +34,14 @@ pub fn parse_url(address: &str) -> Result<Url, Undelivered> {
 pub async fn post(delivery: &Delivery<'_>, url: Url, body: &impl Serialize) -> Result<(), Undelivered> {
     let request = client_for(&url)?.post(url).headers(headers(delivery)?).json(body);
     let answer = send(request, TIMEOUT).await?;
-    if answer.status.is_success() {
-        return Ok(());
-    }
-    let retry_after = answer.retry_after.as_deref().and_then(|value| wait(value, delivery.now));
-    let may_pass = answer.status.is_server_error() || matches!(answer.status.as_u16(), 408 | 425 | 429);
-    Err(Undelivered { error: answer.refusal(), permanent: !may_pass, retry_after })
+    if answer.status.is_success() { Ok(()) } else { Err(answer.failure(delivery.now)) }
 }
 
 pub async fn send(request: RequestBuilder, timeout: Duration) -> Result<Answer, Undelivered> {
+    fetch(request, timeout, BODY_BYTES).await
+}
+
+pub async fn fetch(request: RequestBuilder, timeout: Duration, most_bytes: usize) -> Result<Answer, Undelivered> {
     let mut response = request.timeout(timeout).send().await.map_err(|error| match error.is_timeout() {
         true => no_answer(timeout),
         false => retryable(root_cause(error)),
@@ -50,7 +49,7 @@ pub async fn send(request: RequestBuilder, timeout: Duration) -> Result<Answer, 
     let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()).map(str::to_owned);
     let mut body = Vec::new();
     // The status has settled the matter, so a body that breaks off is no failure.
-    while body.len() < BODY_BYTES
+    while body.len() < most_bytes
         && let Ok(Some(chunk)) = response.chunk().await
     {
         body.extend_from_slice(&chunk);
@@ -63,6 +62,12 @@ pub fn no_answer(timeout: Duration) -> Undelivered {
 }
 
 impl Answer {
+    pub fn failure(&self, now: Time) -> Undelivered {
+        let retry_after = self.retry_after.as_deref().and_then(|value| wait(value, now));
+        let may_pass = self.status.is_server_error() || matches!(self.status.as_u16(), 408 | 425 | 429);
+        Undelivered { error: self.refusal(), permanent: !may_pass, retry_after }
+    }
+
     pub fn refusal(&self) -> String {
         let status = self.status;
         match self.body.trim() {

@@ -11,6 +11,7 @@ mod http;
 mod ntfy;
 mod pagerduty;
 mod slack;
+pub mod telegram;
 #[cfg(test)]
 mod tests;
 mod webhook;
@@ -39,12 +40,15 @@ pub struct Delivery<'a> {
 
 /// One try, of at most ten seconds.
 pub async fn deliver(delivery: &Delivery<'_>) -> Result<(), Undelivered> {
+    let page = &Page { url: delivery.link(), ..delivery.page.clone() };
+    let delivery = &Delivery { page, ..*delivery };
     let sent = match &delivery.channel.service {
         Service::Webhook(url) => webhook::send(delivery, url).await,
         Service::Slack(url) => slack::send(delivery, url).await,
         Service::Pagerduty(routing_key) => pagerduty::send(delivery, routing_key).await,
         Service::Alertmanager(server) => alertmanager::send(delivery, server).await,
         Service::Ntfy(topic) => ntfy::send(delivery, topic).await,
+        Service::Telegram { .. } => telegram::send(delivery).await,
         Service::Command(line) => command::run(delivery, line, TIMEOUT).await,
     };
     sent.map_err(|undelivered| {
@@ -57,6 +61,14 @@ impl Delivery<'_> {
     /// A later process may have the variable, so its absence is no reason to give up.
     fn expand(&self, template: &Template) -> Result<String, Undelivered> {
         self.secrets.expand(template).map(|value| value.trim().to_owned()).map_err(retryable)
+    }
+
+    /// To the page's one question, or else to its job.
+    fn link(&self) -> Option<String> {
+        let mut url = http::parse_url(&self.expand(self.channel.ui.as_ref()?).ok()?).ok()?;
+        let question = if let [only] = &self.page.questions[..] { vec!["questions", &only.id] } else { Vec::new() };
+        url.path_segments_mut().ok()?.pop_if_empty().extend(["jobs", &self.page.job]).extend(question);
+        Some(url.into())
     }
 
     /// The channel's `url` if it has one.

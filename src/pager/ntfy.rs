@@ -14,13 +14,16 @@ pub async fn send(delivery: &Delivery<'_>, topic: &Template) -> Result<(), Undel
     let (server, topic) = locate(&delivery.expand(topic)?)?;
     let (priority, tag) = if page.event.is_alert() { (4, "warning") } else { (3, "white_check_mark") };
     // The message is well under the 4,096 bytes at which it would become an attachment.
-    let body = json!({
+    let mut body = json!({
         "topic": topic,
         "title": wording::title(page),
         "message": wording::message(page),
         "priority": priority,
         "tags": [tag],
     });
+    if let Some(url) = &page.url {
+        body["click"] = url.as_str().into();
+    }
     http::post(delivery, delivery.address(&Template(server.into()))?, &body).await
 }
 

@@ -22,6 +22,9 @@ pub async fn send(delivery: &Delivery<'_>, routing_key: &Template) -> Result<(),
     trigger["event_action"] = "trigger".into();
     trigger["client"] = "loopctl".into();
     trigger["payload"] = payload(page);
+    if let Some(url) = &page.url {
+        trigger["links"] = json!([{ "href": url, "text": "Open in loopctl" }]);
+    }
     if page.event.is_alert() {
         return http::post(delivery, url, &trigger).await;
     }

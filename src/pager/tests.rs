@@ -9,21 +9,11 @@ use crate::model::command::CommandLine;
 use crate::model::page::PageEvent;
 
 pub fn page(summary: &str) -> Page {
-    Page {
-        id: "page-1".into(),
-        job: "book".into(),
-        event: PageEvent::Stuck,
-        summary: summary.into(),
-        at: Time::default(),
-        blocked_by: None,
-        advice: None,
-        last_check: None,
-        last_attempt: None,
-    }
+    Page { summary: summary.into(), ..Page::new("page-1".into(), "book".into(), PageEvent::Stuck, "", Time::default()) }
 }
 
 async fn with_delivery<T>(service: Service, workdir: &Path, act: impl AsyncFnOnce(&Delivery) -> T) -> T {
-    let channel = &Channel { service, url: None, headers: BTreeMap::new(), on: None };
+    let channel = &Channel { service, url: None, ui: None, headers: BTreeMap::new(), on: None };
     // More than a pipe holds, so a command that leaves it unread must not stall the delivery.
     let (page, secrets) = (&page(&"stuck ".repeat(50_000)), &Secrets::default());
     act(&Delivery { channel, page, action: PageAction::Trigger, secrets, workdir, now: Time::default() }).await

@@ -20,9 +20,10 @@ use crate::sandbox::Confinement;
 /// Variables that no child may inherit: the ledger's address, the marker by which a CLI
 /// refuses to start inside itself, what an outer loop said to this process, and what git sets for a
 /// hook that starts loopctl, which would point every git command at the wrong repository.
-const NOT_INHERITED: [&str; 11] = [
+const NOT_INHERITED: [&str; 12] = [
     "LOOPCTL_LEDGER",
     "LOOPCTL_UI_TOKEN",
+    "LOOPCTL_ANSWER_TOKEN",
     "LOOPCTL_TASK_TITLE",
     "CLAUDECODE",
     "LOOPCTL_ITERATION",

@@ -21,6 +21,7 @@ use crate::model::agents::{Attempt, EndedBy};
 use crate::model::change::Subject;
 use crate::model::judge::Verdict;
 use crate::model::plan::Task;
+use crate::model::question::Said;
 use crate::model::record::LaneId::{self, Own};
 use crate::model::record::{Lane, Record};
 use crate::model::search::{Revert, Tried};
@@ -95,6 +96,7 @@ fn add_assignment(text: &mut Sections, draft: &Draft, briefing: &Briefing) {
     } else if briefing.subject == Subject::Plan {
         text.add("Your task", "Revise the plan file to meet the findings below. Do not carry any of it out yet.");
     }
+    text.add("What a person has said", &what_was_said(draft.record(), &briefing.subject));
     let change = draft.record().change(briefing.lane);
     let undone = draft.record().round.undone.get(&briefing.subject.to_string());
     let undone = undone.map(|edit| format!("{edit}. Another such edit halts the loop."));
@@ -105,6 +107,16 @@ fn add_assignment(text: &mut Sections, draft: &Draft, briefing: &Briefing) {
     text.quote("The end of its verify output", verify.map_or("", |verify| &verify.output));
     let findings = change.and_then(|change| change.review.findings.as_deref());
     text.quote("The reviewer's findings", findings.unwrap_or_default());
+}
+
+/// Each answer with its question, and each request. Those on the whole job go to every task.
+pub fn what_was_said(record: &Record, subject: &Subject) -> String {
+    let own = record.round.said.iter().filter(|said| said.task.is_none() || said.task.as_ref() == subject.task());
+    let describe = |Said { question, words, .. }: &Said| match question {
+        Some(question) => format!("They were asked:\n> {}\n\nTheir answer:\n{words}", question.replace('\n', "\n> ")),
+        None => format!("They ask for this, even if the check passes already:\n{words}"),
+    };
+    Vec::from_iter(own.map(describe)).join("\n\n")
 }
 
 /// The task as a person set it, whatever the plan says by now.
@@ -155,7 +167,8 @@ fn loop_instructions(record: &Record, briefing: &Briefing) -> String {
     }
     if record.settings.may_give_up {
         orders += " If the goal cannot be reached honestly, do not fake it: end your answer with a line \
-                   `NEEDS_HUMAN: reason`, and a person is called.";
+                   `NEEDS_HUMAN: reason`, and a person is called. Lines of `OPTION: choice` may follow it.";
+        orders += " Start a line with `WARNING:` for what the person who merges should know.";
     }
     if !briefing.protected.is_empty() {
         _ = write!(

@@ -10,7 +10,7 @@ use crate::model::text;
 pub const MATERIAL_BYTES: usize = 200 * 1024;
 
 /// Ends in a sentence, so that a reviewer which only echoes its input has shipped nothing.
-const VERDICTS: &str = "Give your findings, and then end with one of three words alone on the last line: \
+const VERDICTS: &str = "Give your findings. Start a line with WARNING: for what the person who merges should know. Then end with one of three words alone on the last line: \
                         SHIP if it can go as it is, NEEDS_WORK if your findings must be dealt with first, or NEEDS_HUMAN \
                         if only a person can decide. Any other last line counts as no verdict.";
 
@@ -21,6 +21,8 @@ pub struct ReviewMaterial<'a> {
     /// Present when it is the plan that is reviewed.
     pub plan: Option<&'a Plan>,
     pub task: String,
+    /// What a person has answered, or has asked for since.
+    pub said: String,
     pub measured: Option<String>,
     /// What the test-count guard leaves to the reviewer.
     pub shortfalls: Vec<Shortfall>,
@@ -66,6 +68,7 @@ pub fn for_review(prompt: &str, material: &ReviewMaterial) -> String {
         text.quote("The plan", &with_cut(&text::head(&tasks, MATERIAL_BYTES), cut_bytes));
     }
     text.quote("The task", &material.task);
+    text.add("What a person has said", &material.said);
     text.add("What was measured", material.measured.as_deref().unwrap_or_default());
     if material.measured.is_some() && !material.has_no_work {
         let before = if material.has_passed_before {

@@ -1,15 +1,20 @@
 //! The tables that say what became of a round's attempts.
 
-use super::Report;
 use super::losses::{Cause, Tally};
 use super::table::{Cell, Table};
 use super::words::{self, number, seconds, short_hash};
+use super::{Detail, Report};
 use crate::model::agents::Role;
 use crate::model::text::count;
 
-pub(super) fn of(report: &Report, most_rows: usize) -> Vec<Table> {
+pub(super) fn of(report: &Report, most_rows: usize, detail: Detail) -> Vec<Table> {
+    if detail == Detail::Short {
+        // They may be why the job is not done.
+        let errors = errors(&report.errors, most_rows);
+        return Vec::from_iter(Some(errors).filter(|table| !table.rows.is_empty() && !report.morning.ready));
+    }
     let always = [no_progress(report), errors(&report.errors, most_rows), commits(report, most_rows)];
-    super::changes::table(report, most_rows).into_iter().chain(always).collect()
+    super::changes::table(report, most_rows).into_iter().chain(always).filter(|table| !table.rows.is_empty()).collect()
 }
 
 fn no_progress(report: &Report) -> Table {
@@ -23,7 +28,7 @@ fn no_progress(report: &Report) -> Table {
     Table {
         id: "no-progress",
         title: "Attempts without progress",
-        lead: rows.is_empty().then(|| "None.".into()),
+        lead: None,
         header: vec!["Progress", "Attempts", "Cost", "Time", "Which"],
         rows,
         footer: None,
@@ -38,10 +43,8 @@ fn errors(causes: &[Cause], most: usize) -> Table {
         };
         vec![cause.kind.clone().into(), number(cause.times).into(), cost.into(), latest, Cell::code(&cause.message)]
     };
-    let lead = causes.is_empty().then(|| "None.".into());
     let header = vec!["Kind", "Times", "Cost", "Latest", "Cause"];
-    Table { id: "errors", title: "Errors by cause", lead, header, ..Table::default() }
-        .filled(causes.iter().map(row), most)
+    Table { id: "errors", title: "Errors by cause", header, ..Table::default() }.filled(causes.iter().map(row), most)
 }
 
 fn commits(report: &Report, most: usize) -> Table {
@@ -60,10 +63,7 @@ fn commits(report: &Report, most: usize) -> Table {
             }
         }
     }
-    let lead = match moves.len() {
-        0 => "No attempt made a commit of its own.".into(),
-        attempts => format!("{} moved HEAD. The latest comes first.", count(attempts, "attempt")),
-    };
+    let lead = format!("{} moved HEAD. The latest comes first.", count(moves.len(), "attempt"));
     let header = vec!["Attempt", "Commit", "Subject"];
     Table { id: "commits", title: "Commits", lead: Some(lead), header, ..Table::default() }
         .filled(rows.into_iter(), most)

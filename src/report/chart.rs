@@ -4,7 +4,9 @@ use serde::Serialize;
 
 use crate::model::agents::Attempt;
 use crate::model::judge::{Check, Verdict};
+use crate::model::plan::{Task, TaskState};
 use crate::model::search::{Samples, rounded};
+use crate::summary::Summary;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Chart {
@@ -30,13 +32,13 @@ pub struct Point {
 
 impl Chart {
     /// `None` where there is no number, or no attempt has ended.
-    pub(super) fn of(
-        attempts: &[Attempt],
-        baseline: Option<&Check>,
-        last: Option<&Check>,
-        is_ranked: bool,
-    ) -> Option<Self> {
+    pub(super) fn of(attempts: &[Attempt], baseline: Option<&Check>, job: &Summary, tasks: &[Task]) -> Option<Self> {
         attempts.iter().find(|attempt| !attempt.is_open())?;
+        if !tasks.is_empty() {
+            return Some(Self::of_plan(attempts, tasks));
+        }
+        let (last, search) = (job.last_check.as_ref(), job.record.round.search.as_ref());
+        let first_after = |number: u32| search.filter(|it| it.since == number).and_then(|it| it.first.value);
         let is_sound = |check: &&Check| check.verdict != Verdict::Error;
         let (baseline, last) = (baseline.filter(is_sound), last.filter(is_sound));
         let start = baseline.filter(|check| check.value.is_some()).map(|check| Point {
@@ -45,14 +47,19 @@ impl Chart {
             progressed: None,
             reverted: false,
             deviation: check.deviation,
-            best: if is_ranked { check.value } else { None },
+            best: first_after(attempts[0].number - 1)
+                .or(check.value.filter(|_| search.is_some_and(|it| it.since < attempts[0].number))),
         });
         let mut best = start.and_then(|point| point.best);
         let points = attempts.iter().filter(|attempt| !attempt.is_open()).map(|attempt| {
             let &Attempt { number, value, progressed, reverted, deviation, .. } = attempt;
-            if is_ranked && progressed == Some(true) {
+            let is_kept =
+                progressed == Some(true) || (job.record.settings.reverts() && progressed.is_some() && !reverted);
+            if is_kept && search.is_some_and(|it| it.since < number) {
                 best = value.or(best);
             }
+            let as_reported = job.best.filter(|it| it.attempt == Some(number)).map(|it| it.value);
+            best = as_reported.or(first_after(number)).or(best);
             Point { after_attempt: number, value, progressed, reverted, deviation, best }
         });
         let chart = Self {
@@ -64,12 +71,22 @@ impl Chart {
         has_a_value.then_some(chart)
     }
 
-    pub fn values(&self) -> impl DoubleEndedIterator<Item = f64> {
-        self.points.iter().filter_map(|point| point.value)
+    /// Slots finish out of order, so each task counts from the attempt that finished it.
+    fn of_plan(attempts: &[Attempt], tasks: &[Task]) -> Self {
+        let done = tasks.iter().filter(|task| task.state == TaskState::Done);
+        let mut finished_in = Vec::from_iter(done.map(|task| task.done_in.unwrap_or(0)));
+        finished_in.sort_unstable();
+        let point = |after_attempt: u32, progressed| {
+            let value = Some(finished_in.partition_point(|number| *number <= after_attempt) as f64);
+            Point { after_attempt, value, progressed, reverted: false, deviation: None, best: None }
+        };
+        let ended = attempts.iter().filter(|attempt| !attempt.is_open()).map(|it| point(it.number, it.progressed));
+        let points = [point(attempts[0].number - 1, None)].into_iter().chain(ended).collect();
+        Self { target: Some(tasks.len() as f64), condition_changed: false, points }
     }
 
-    pub fn best(&self) -> Option<f64> {
-        self.points.last()?.best
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = f64> {
+        self.points.iter().filter_map(|point| point.value)
     }
 
     /// The usual deviation of a measurement's samples, unless they agree.

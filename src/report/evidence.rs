@@ -3,14 +3,13 @@
 use super::table::Fact;
 use crate::model::json::Evidence;
 use crate::model::judge::Check;
-use crate::model::text::{count, some_of};
+use crate::model::text::count;
 use crate::summary::Summary;
 
 /// Empty for a job that is not done.
 pub fn facts(job: &Summary) -> Vec<Fact> {
-    let Some(
-        evidence @ Evidence { tree, commit, first_check, confirmed, review, protected, guard_trips, sandboxed, .. },
-    ) = &job.evidence
+    let Some(Evidence { tree, commit, first_check, confirmed, review, protected, guard_trips, sandboxed, .. }) =
+        &job.evidence
     else {
         return Vec::new();
     };
@@ -37,22 +36,7 @@ pub fn facts(job: &Summary) -> Vec<Fact> {
         .pull_request
         .as_ref()
         .and_then(|it| Some(Fact::new("Checks", format!("{}: {}", it.url, it.checks.as_ref()?))));
-    to_read_first(evidence).into_iter().chain(in_git).chain(first_check).chain(defences).chain(checks).collect()
-}
-
-/// What a person should know before merging.
-pub fn to_read_first(Evidence { doubts, questions, flaky, unchecked, .. }: &Evidence) -> Vec<Fact> {
-    let questions = questions.iter().map(|question| Fact::new("Question", question));
-    let doubts = doubts.iter().map(|doubt| {
-        let task = doubt.task.as_ref().map(|task| format!(" in task {task}")).unwrap_or_default();
-        let settled = doubt.settled_by.as_ref().map(|by| format!(", settled by {by}")).unwrap_or_default();
-        Fact::new("Doubt", format!("{}{task}{settled}: {}", doubt.kind, doubt.detail))
-    });
-    let flaky = (!flaky.is_empty()).then(|| Fact::new("Flaky", some_of(flaky, 10)));
-    let unchecked = unchecked
-        .iter()
-        .map(|why| Fact::new("Unchecked", format!("the check could not run in the judge's checkout: {why}")));
-    questions.chain(doubts).chain(flaky).chain(unchecked).collect()
+    in_git.chain(first_check).chain(defences).chain(checks).collect()
 }
 
 /// Titled lines that are shown as they are: an edit to the job file, and the output of a hidden check that failed.

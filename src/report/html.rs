@@ -9,7 +9,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 use sha2::{Digest, Sha256};
 
 use super::plot::{Lanes, Plot};
-use super::{Report, View, words};
+use super::{Detail, Report, View, words};
 use crate::model::text::plain;
 
 pub const STYLE: &str = include_str!("templates/style.css");
@@ -53,7 +53,7 @@ pub fn body(report: &Report, view: &View) -> Value {
 pub fn file(report: &Report) -> String {
     static FILE: LazyLock<Environment> = LazyLock::new(|| templates(&[]));
     let values = context! {
-        body => body(report, &View::of(report, MOST_ROWS)),
+        body => body(report, &View::of(report, MOST_ROWS, Detail::Full)),
         style => Value::from_safe_string(STYLE.into()),
         style_hash => BASE64_STANDARD.encode(Sha256::digest(STYLE)),
         made_at => words::full_time(report.made_at, report.status.record.settings.timezone),

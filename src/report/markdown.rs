@@ -5,34 +5,49 @@
 
 use super::table::Fact;
 use super::table::{Cell, Table};
-use super::{Report, View, sketch};
+use super::{Detail, Report, View, sketch};
 use crate::model::text::one_line;
 
 const MOST_ROWS: usize = 50;
 const WIDTH: usize = 88;
 const LONGEST_TEXT: usize = 1000;
 
-pub fn render(report: &Report) -> String {
-    let view = View::of(report, MOST_ROWS);
+pub fn render(report: &Report, detail: Detail) -> String {
+    let view = View::of(report, MOST_ROWS, detail);
     let mut blocks =
-        vec![format!("# {} is {}", code(&view.name), view.state), inline(&view.reason), view.period.clone()];
+        vec![format!("# {} is {}", code(&view.name), view.state), inline(&view.verdict), inline(&view.reason)];
     blocks.extend(view.warnings.iter().map(|warning| format!("> **Warning:** {}", inline(warning))));
-    let next = if view.needs_a_person { "It needs a person" } else { "Next" };
-    blocks.extend(view.next_command.iter().map(|command| format!("**{next}:** {}", code(command))));
+    blocks.extend(view.next_command.iter().map(|command| format!("**Next:** {}", code(command))));
     blocks.extend(view.advice.as_deref().map(inline));
-    blocks.push(facts(view.figures.iter().chain(&view.spend)));
-    blocks.extend(["## Last check".into(), facts(&view.check)]);
-    if !view.evidence.is_empty() {
-        blocks.extend(["## Evidence".into(), facts(&view.evidence)]);
+    for question in &view.questions {
+        let answers = question.answers.iter().map(|it| format!("- {}: {}", code(&it.command), inline(&it.does)));
+        let lines = question.text.lines().filter(|line| !line.trim().is_empty()).map(inline);
+        blocks.push(format!("## Question {} ({})", question.id, inline(&question.title)));
+        blocks.extend([Vec::from_iter(lines).join("\n\n"), Vec::from_iter(answers).join("\n")]);
     }
-    blocks.extend(view.coverage.clone());
-    blocks.extend(["## Progress".into(), view.chart_caption.clone()]);
-    blocks.extend(report.chart.iter().map(|chart| fenced(sketch::chart(chart, WIDTH))));
-    if let Some(timeline) = &report.timeline {
-        let zone = report.status.record.settings.timezone;
-        blocks.extend(["## Timeline".into(), fenced(sketch::timeline(timeline, zone, WIDTH))]);
+    if !view.read_first.is_empty() {
+        blocks.extend(["## Read first".into(), facts(&view.read_first)]);
     }
-    blocks.extend(view.tasks.iter().chain(&view.tables).flat_map(section));
+    blocks.extend(view.tasks.iter().chain(&view.files).flat_map(section));
+    blocks.push(format!("**Cost:** {}", inline(&view.cost)));
+    if detail == Detail::Full || !view.is_ready {
+        blocks.extend(["## Last check".into(), facts(&view.check)]);
+    }
+    if detail == Detail::Full {
+        blocks.extend(["## Figures".into(), view.period.clone(), facts(view.figures.iter().chain(&view.spend))]);
+        if !view.evidence.is_empty() {
+            blocks.extend(["## Evidence".into(), facts(&view.evidence)]);
+        }
+        blocks.extend(view.coverage.clone());
+        if let Some(chart) = &report.chart {
+            blocks.extend(["## Progress".into(), view.chart_caption.clone(), fenced(sketch::chart(chart, WIDTH))]);
+        }
+        if let Some(timeline) = &report.timeline {
+            let zone = report.status.record.settings.timezone;
+            blocks.extend(["## Timeline".into(), fenced(sketch::timeline(timeline, zone, WIDTH))]);
+        }
+    }
+    blocks.extend(view.tables.iter().flat_map(section));
     blocks.join("\n\n") + "\n"
 }
 

@@ -14,6 +14,7 @@ pub mod evidence;
 pub mod html;
 mod losses;
 pub mod markdown;
+mod morning;
 mod plot;
 pub mod sketch;
 pub mod table;
@@ -27,6 +28,7 @@ use serde::Serialize;
 use self::chart::Chart;
 use self::commits::HeadMove;
 use self::losses::{Cause, Tally};
+pub use self::morning::Morning;
 use self::timeline::Timeline;
 pub use self::view::View;
 
@@ -41,10 +43,19 @@ use crate::summary::Summary;
 const BATCH: u32 = 2000;
 const ENTRIES_AN_ATTEMPT: u32 = 4;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// What a person needs in order to merge, or to go on.
+    Short,
+    /// With the charts, the tokens and the hashes.
+    Full,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
     pub made_at: Time,
     pub status: Summary,
+    pub morning: Morning,
     /// When the job ended, or a standing job's episode did.
     pub ended_at: Option<Time>,
     /// How many of the round's attempts the rest is made from: fewer than all after `prune`.
@@ -109,15 +120,11 @@ impl Report {
         let tasks = ledger.board(&status.record).await?.0;
         Ok(Self {
             made_at: now,
+            morning: Morning::of(ledger, &status, &tasks).await,
             ended_at,
             attempts_covered: work.len() as u32,
             was_cut: work.len() as u32 == most,
-            chart: Chart::of(
-                &work,
-                baseline.as_ref(),
-                status.last_check.as_ref(),
-                status.record.round.search.is_some(),
-            ),
+            chart: Chart::of(&work, baseline.as_ref(), &status, &tasks),
             timeline: since.and_then(|since| Timeline::of(&all, &entries, since, ended_at.unwrap_or(now))),
             no_progress: judged(Some(false)),
             progress_unknown: judged(None),

@@ -68,7 +68,7 @@ impl Plot {
         let y = |value: f64| percent(1.0 - height_of(value, range));
         let place = |point: &Point| Some((x(point.after_attempt.into()), y(point.value?)));
 
-        let shows_best = chart.best().is_some();
+        let shows_best = points.last().is_some_and(|point| point.best.is_some());
         // The line breaks where a value is unknown.
         let runs: Vec<Vec<_>> = match shows_best {
             true => vec![steps_of_best(&points).map(|(attempt, best)| (x(attempt.into()), y(best))).collect()],

@@ -82,7 +82,7 @@ impl Table {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Fact {
     pub label: &'static str,
     pub value: String,

@@ -4,11 +4,12 @@ use serde::Serialize;
 
 use super::table::{Fact, Table};
 use super::words::{self, UNKNOWN, number, or_unknown, percent, seconds};
-use super::{Report, breakdowns, evidence, tasks};
+use super::{Detail, Report, breakdowns, evidence, tasks};
 use crate::decide::fallback;
 use crate::model::Time;
 use crate::model::budget::Unpriced;
 use crate::model::judge::{Check, Verdict};
+use crate::model::question::{Answer, Question};
 use crate::model::record::State;
 use crate::model::text::{count, dollars, shell_word};
 use crate::summary::Summary;
@@ -20,10 +21,16 @@ pub struct View {
     pub reason: String,
     pub period: String,
     pub needs_a_person: bool,
+    pub is_ready: bool,
+    pub verdict: String,
+    pub questions: Vec<QuestionView>,
+    pub read_first: Vec<Fact>,
+    pub files: Option<Table>,
+    pub cost: String,
     pub warnings: Vec<String>,
-    /// Absent for a job that is done, and has no branch to merge.
+    /// Absent where it is an answer, and for a job that is done and has no branch to merge.
     pub next_command: Option<String>,
-    /// What to know or do before typing that.
+    /// What that does.
     pub advice: Option<String>,
     pub figures: Vec<Fact>,
     pub check: Vec<Fact>,
@@ -38,11 +45,43 @@ pub struct View {
     pub tables: Vec<Table>,
 }
 
+#[derive(Debug, Serialize)]
+pub struct QuestionView {
+    pub id: String,
+    pub title: String,
+    pub text: String,
+    pub answers: Vec<AnswerView>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct AnswerView {
+    pub name: String,
+    pub does: String,
+    pub command: String,
+}
+
+impl QuestionView {
+    pub fn all_of(job: &Summary, most: usize) -> Vec<Self> {
+        job.questions.iter().take(most).map(|question| Self::of(question, job)).collect()
+    }
+
+    pub fn of(question: &Question, job: &Summary) -> Self {
+        let answer = |it: &Answer| AnswerView {
+            name: it.name.to_string(),
+            does: it.does.to_string(),
+            command: job.command_for(question, it.name),
+        };
+        let answers = question.answers.iter().map(answer).collect();
+        Self { id: question.id.clone(), title: question.title(), text: words::sentence(&question.text), answers }
+    }
+}
+
 impl View {
     /// A table holds `most_rows` at most, and says how many it leaves out.
-    pub fn of(report: &Report, most_rows: usize) -> Self {
+    pub fn of(report: &Report, most_rows: usize, detail: Detail) -> Self {
         let (job, now) = (&report.status, report.made_at);
-        let has_a_next_step = job.state != State::Done || job.record.branch_to_land().is_some() || job.needs_a_person();
+        let is_finished = job.state == State::Done && job.record.branch_to_land().is_none() && job.advice.is_none();
+        let has_a_next_step = !is_finished && !job.next_command.starts_with("loopctl answer");
         Self {
             name: job.name.clone(),
             state: job.state,
@@ -50,8 +89,14 @@ impl View {
             period: period(job, now),
             needs_a_person: job.needs_a_person(),
             warnings: warnings(job, now),
-            next_command: has_a_next_step.then(|| job.command_to_type()),
-            advice: job.advice.as_deref().filter(|_| job.command_to_type() == job.next_command).map(words::sentence),
+            is_ready: report.morning.ready,
+            verdict: report.morning.verdict.clone(),
+            questions: QuestionView::all_of(job, most_rows),
+            read_first: report.morning.read_first.clone(),
+            files: report.morning.table(most_rows),
+            cost: report.morning.cost.clone(),
+            next_command: has_a_next_step.then(|| job.next_command.clone()),
+            advice: job.advice.clone().filter(|_| has_a_next_step),
             figures: vec![measured(job, now), attempts(report), cost(report), time(report)],
             check: check_facts(job.last_check.as_ref()),
             evidence: evidence::facts(job),
@@ -59,8 +104,8 @@ impl View {
             spend: spend(report),
             coverage: coverage(report),
             chart_caption: chart_caption(report),
-            tasks: (!report.tasks.is_empty()).then(|| tasks::table(&report.tasks, 0..most_rows)),
-            tables: breakdowns::of(report, most_rows),
+            tasks: (!report.tasks.is_empty()).then(|| tasks::table(&report.tasks, 0..most_rows, detail)),
+            tables: breakdowns::of(report, most_rows, detail),
         }
     }
 }
@@ -74,7 +119,7 @@ pub fn reason(job: &Summary, now: Time) -> String {
     match (&job.wait, job.next_wake.filter(|at| *at > now && job.owner.is_none())) {
         (Some(wait), _) if is_waiting => format!("wakes {}: {}", words::relative(wait.until, now), wait.reason),
         (None, Some(at)) if is_waiting => format!("{}, {}", job.reason, words::relative(at, now)),
-        _ => job.reason.to_string(),
+        _ => job.reason.lines().next().unwrap_or_default().to_owned(),
     }
 }
 
@@ -90,39 +135,22 @@ fn period(job: &Summary, now: Time) -> String {
     }
 }
 
-/// What a person should know besides the state.
+/// What a person should know besides the state and the questions.
 pub fn warnings(job: &Summary, now: Time) -> Vec<String> {
-    let refusal = job.refusal.as_ref().map(|refusal| format!("Its job file was refused: {refusal}"));
     let overdue =
         job.overdue_since.map(|at| format!("It was due {}; is a scheduler running?", words::relative(at, now)));
-    let pages = job.undelivered.iter().map(|pages| {
-        let error = pages.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
-        format!("{} {} for {}{error}", count(pages.pages, "page"), pages.status, pages.service)
-    });
     let doubts = [&job.pace_warning, &job.tests_warning]
         .into_iter()
         .flatten()
         .chain(&job.notices)
         .map(|doubt| words::sentence(doubt));
-    let broken = job.has_a_broken_check().then(|| "Its check is broken, so no work is done".to_owned());
-    let approval = job.awaits_approval().then(|| "Its plan waits for approval".into());
     let has_fallbacks = job.record.settings.has_fallbacks();
     let agents_out = fallback::absent(&job.record, now).filter(|_| has_fallbacks);
     let agents_out = agents_out.map(|(agent, absence)| format!("The agent {agent} {absence}"));
     let dropped =
         (job.events_dropped > 0).then(|| format!("It has dropped {} (max_events)", count(job.events_dropped, "event")));
     let fault = job.fault.as_deref().map(words::sentence);
-    fault
-        .into_iter()
-        .chain(refusal)
-        .chain(approval)
-        .chain(broken)
-        .chain(dropped)
-        .chain(overdue)
-        .chain(pages)
-        .chain(doubts)
-        .chain(agents_out)
-        .collect()
+    fault.into_iter().chain(dropped).chain(overdue).chain(doubts).chain(agents_out).collect()
 }
 
 pub fn check_facts(check: Option<&Check>) -> Vec<Fact> {
@@ -244,8 +272,9 @@ fn chart_caption(report: &Report) -> String {
         .into();
     };
     let [first, last] = [chart.values().next(), chart.values().next_back()].map(|value| or_unknown(value.map(number)));
-    let mut caption = match chart.best() {
-        Some(best) => format!("From {first} to a best of {}", number(best)),
+    let mut caption = match report.status.best {
+        Some(best) => format!("From {} to a best of {}", number(best.first_value), number(best.value)),
+        None if !report.tasks.is_empty() => format!("From {first} to {last} tasks done"),
         None => format!("From {first} to {last}"),
     };
     caption.extend(chart.target.map(|target| format!(", against a target of {}", number(target))));

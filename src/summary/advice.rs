@@ -2,10 +2,11 @@
 
 use super::Summary;
 use crate::decide::timing::{self, Waiting};
-use crate::decide::{advice, limits};
+use crate::decide::{limits, questions};
 use crate::model::agents::Role;
 use crate::model::change::Stage;
-use crate::model::record::{BlockCause, Record, State};
+use crate::model::question::QuestionKind;
+use crate::model::record::{Record, State};
 use crate::model::schedule::WaitCause;
 use crate::model::text::{count, moment, shell_word, some_of, span};
 use crate::model::{Time, between};
@@ -46,68 +47,55 @@ fn work_in_hand(record: &Record) -> Option<String> {
         Stage::Reviewing { .. } => "reviewed",
         Stage::Landing { .. } => "landed",
         Stage::Merging { .. } => "merged with the job's branch",
+        Stage::Receiving { .. } => "merged into the work folder",
         Stage::Discarding { .. } => "taken out of the tree",
         _ => return None,
     };
     Some(format!("{} is to be {owed}", change.subject))
 }
 
-/// What a person should know or do before they type the next command.
-pub(super) fn before_the_next_command(record: &Record, now: Time) -> Option<String> {
-    let name = shell_word(&record.name);
-    match record.state() {
-        State::Exhausted if limits::reached(record, now).is_none() => Some("the limit has been raised since".into()),
-        State::Done if let Some(pull_request) = record.round.pull_request.opened() => {
-            Some(format!("the work is in {}, which loopctl never merges", pull_request.url))
-        }
-        State::Done => record.branch_to_land().map(|branch| {
-            format!(
-                "that merges {branch} once its check has passed on the result; `loopctl diff {name}` shows the work"
-            )
-        }),
-        State::Exhausted if record.settings.file.is_none() => Some(format!(
-            "that starts the counts at 0; to keep them, `loopctl resume {name}` with --max-iterations or --max-cost"
-        )),
-        State::Exhausted => {
-            Some(format!("that starts the counts at 0; to keep them, raise the limit and `loopctl resume {name}`"))
-        }
-        State::Stopped if let Some(block) = record.guard_behind_a_stop() => {
-            Some(format!("that blocks the job first, since {}", block.reason))
-        }
-        _ => advice::on_a_block(record)?.1,
-    }
-}
-
-pub(super) fn next_command(summary: &Summary, now: Time) -> String {
+/// The command to type next, and what it does. A page that has not arrived holds no work up, so it does not count.
+pub(super) fn next(summary: &Summary, now: Time) -> (String, Option<String>) {
     let record = &summary.record;
-    let about_job = |command: &str| format!("loopctl {command} {}", shell_word(&record.name));
-    let about_file =
-        |command: &str| Some(format!("loopctl {command} {}", shell_word(&summary.file.as_ref()?.to_string_lossy())));
-    let waiting = timing::waiting_for(record, now);
-    let special = match record.state() {
-        _ if record.loaded.refusal.is_some() && !record.state().kill_flag() => about_file("validate"),
-        _ if let Waiting::ForJob(predecessor) = waiting => Some(format!("loopctl status {}", shell_word(predecessor))),
-        _ if record.settings.read_only && record.settings.file.is_none() => None,
-        _ if waiting == Waiting::ForApproval => Some(about_job("approve")),
-        _ if matches!(record.blocked_by(), Some(BlockCause::Tasks | BlockCause::SameFailure | BlockCause::Guard)) => {
-            advice::on_a_block(record).map(|(command, _)| command)
+    let is_on_the_work = summary.questions.first().is_some_and(|it| it.kind != QuestionKind::Page);
+    if let Some((command, does)) = questions::usual_answer(record, &summary.questions).filter(|_| is_on_the_work) {
+        return (command, Some(does));
+    }
+    let name = shell_word(&record.name);
+    let about_job = |command: &str| format!("loopctl {command} {name}");
+    let command = match (record.state(), timing::waiting_for(record, now)) {
+        (_, Waiting::ForJob(predecessor)) => format!("loopctl status {}", shell_word(predecessor)),
+        _ if record.settings.read_only && record.settings.file.is_none() => record.settings.run_command.clone(),
+        (State::Done, _) if let Some(branch) = record.branch_to_land() => {
+            let does =
+                format!("Merge {branch} once its check has passed on the result; `loopctl diff {name}` shows the work");
+            return (about_job("land"), Some(does));
         }
-        State::Done if record.branch_to_land().is_some() => Some(about_job("land")),
-        State::Done => Some(about_job("report")),
-        State::Stopped => Some(about_job("reopen")),
-        _ if limits::bars_resume(record, now).is_some() => Some(about_job("reopen")),
-        State::Active if summary.queued => Some(about_job("status")),
-        State::Active if summary.owner.is_some() => Some(about_job("logs -f")),
-        State::Active => match record.next.wait().map(|wait| wait.cause) {
-            Some(WaitCause::CheckFailing) => about_file("check"),
-            _ if summary.overdue_since.is_some() => None,
-            Some(WaitCause::Backoff) if record.last(Role::Work).is_some_and(|attempt| attempt.error.is_some()) => {
-                Some(about_job("logs"))
+        (State::Done, _) => {
+            let opened = record.round.pull_request.opened();
+            return (
+                about_job("report"),
+                opened.map(|it| format!("The work is in {}, which loopctl never merges", it.url)),
+            );
+        }
+        (State::Stopped, _) => {
+            let guard =
+                record.guard_behind_a_stop().map(|it| format!(". That blocks the job first, since {}", it.reason));
+            let does = format!("Start a new round, with the whole budget again{}", guard.unwrap_or_default());
+            return (about_job("reopen"), Some(does));
+        }
+        _ if limits::bars_resume(record, now).is_some() => about_job("reopen"),
+        (State::Active, _) if summary.queued => about_job("status"),
+        (State::Active, _) if summary.owner.is_some() => about_job("logs -f"),
+        (State::Active, _) => {
+            let has_failed = record.last(Role::Work).is_some_and(|attempt| attempt.error.is_some());
+            match record.next.wait().map(|wait| wait.cause) {
+                Some(WaitCause::Backoff) if has_failed && summary.overdue_since.is_none() => about_job("logs"),
+                _ if summary.next_wake.is_some_and(|at| at <= now) => record.settings.run_command.clone(),
+                _ => about_job("why"),
             }
-            _ if summary.next_wake.is_some_and(|at| at <= now) => None,
-            _ => Some(about_job("why")),
-        },
-        _ => Some(about_job("resume")),
+        }
+        _ => about_job("resume"),
     };
-    special.unwrap_or_else(|| record.settings.run_command.clone())
+    (command, None)
 }

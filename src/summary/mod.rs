@@ -5,6 +5,7 @@
 
 mod advice;
 mod job_file;
+mod owner;
 mod rates;
 pub mod spend;
 
@@ -14,16 +15,25 @@ use std::path::PathBuf;
 pub use rates::Rates;
 use serde::Serialize;
 
-use crate::decide::{fallback, notices, progress, timing};
-use crate::ledger::{Ledger, PageTrouble, Result, StoredJob, Unreadable};
+use crate::decide::{fallback, notices, progress, questions, timing};
+use crate::ledger::{Ledger, Result, StoredJob, Unreadable};
 use crate::model::agents::{Attempt, Role};
 use crate::model::budget::Tokens;
 use crate::model::judge::Check;
-use crate::model::plan::{Approval, Verification};
+use crate::model::page::PageTrouble;
+use crate::model::plan::{Approval, Task, Verification};
+use crate::model::question::{Action, Choice, Question, QuestionKind};
 use crate::model::record::{BlockCause, Record, State};
 use crate::model::schedule::Wait;
 use crate::model::text::Prose;
 use crate::model::{Time, json};
+
+/// The job files that a scheduler has refused and no job comes from, less those that have been deleted since.
+pub async fn refused_files(ledger: &Ledger) -> Result<Vec<(PathBuf, String)>> {
+    let mut refused = ledger.refused_files().await?;
+    refused.retain(|(file, _)| file.exists() || file.parent().is_some_and(|folder| !folder.exists()));
+    Ok(refused)
+}
 
 /// Counts and spend are those of the current round. Field names are part of the interface.
 #[derive(Clone, Debug, Serialize)]
@@ -98,8 +108,10 @@ pub struct Summary {
     pub hidden_check: Option<Verification>,
     /// While a guard blocks the job, the lines that have left and entered its file. Only for one job at a time.
     pub job_file_edit: Vec<String>,
+    pub questions: Vec<Question>,
+    /// The usual answer to the first question on the work, where there is one.
     pub next_command: String,
-    /// What to know or do before typing it.
+    /// What that does.
     pub advice: Option<String>,
     pub file: Option<PathBuf>,
     pub workdir: PathBuf,
@@ -119,7 +131,18 @@ impl Summary {
         let fault = ledger.faults(Some(&stored.record.name)).await?.remove(&stored.record.name);
         let job_file_edit = job_file::edit_behind_a_guard(ledger, &stored.record).await?;
         let is_in_a_queue = ledger.queued().await?.contains(&stored.record.name);
-        Ok(Self { rates: Some(rates), fault, job_file_edit, ..Self::new(stored, undelivered, is_in_a_queue, now) })
+        let mut blocked = if stored.record.settings.plan.is_some() {
+            ledger.blocked_tasks(Some(&stored.record.name)).await?
+        } else {
+            HashMap::new()
+        };
+        let blocked = blocked.remove(&stored.record.name).unwrap_or_default();
+        Ok(Self {
+            rates: Some(rates),
+            fault,
+            job_file_edit,
+            ..Self::new(stored, &blocked, undelivered, is_in_a_queue, now)
+        })
     }
 
     /// Every job, by name.
@@ -130,16 +153,17 @@ impl Summary {
         }
         let mut faults = ledger.faults(None).await?;
         let mut pages_of = |stored: &StoredJob| trouble.remove(&stored.record.name).unwrap_or_default();
-        let queued = ledger.queued().await?;
+        let (queued, mut blocked) = (ledger.queued().await?, ledger.blocked_tasks(None).await?);
         let mut fleet = Vec::new();
         for job in ledger.jobs().await? {
             fleet.push(match job {
                 Ok(stored) => {
                     let undelivered = pages_of(&stored);
                     let is_in_a_queue = queued.contains(&stored.record.name);
+                    let blocked = blocked.remove(&stored.record.name).unwrap_or_default();
                     Self {
                         fault: faults.remove(&stored.record.name),
-                        ..Self::new(stored, undelivered, is_in_a_queue, now)
+                        ..Self::new(stored, &blocked, undelivered, is_in_a_queue, now)
                     }
                 }
                 Err(job) => Self::of_unreadable(pages_of(&job.stand_in), *job, now),
@@ -156,16 +180,28 @@ impl Summary {
             next_wake: None,
             overdue_since: None,
             next_command: format!("loopctl status {}", crate::model::text::shell_word(&job.stand_in.record.name)),
-            ..Self::new(job.stand_in, undelivered, false, now)
+            questions: Vec::new(),
+            advice: None,
+            ..Self::new(job.stand_in, &[], undelivered, false, now)
         }
     }
 
     fn new(
         StoredJob { record, owner }: StoredJob,
+        blocked: &[Task],
         undelivered: Vec<PageTrouble>,
         is_in_a_queue: bool,
         now: Time,
     ) -> Self {
+        let owner = owner.filter(|owner| !owner::has_died_here(owner, &record));
+        let mut questions =
+            questions::of(&record, if record.settings.plan.is_some() { blocked } else { &[] }, &undelivered, now);
+        // Loading it again cannot help a file that is gone.
+        for question in questions.iter_mut().filter(|it| it.kind == QuestionKind::JobFile) {
+            if record.settings.file.as_ref().is_some_and(|file| !file.exists()) {
+                question.answers.sort_by_key(|answer| answer.name == Choice::Action(Action::Retry));
+            }
+        }
         let queued = is_in_a_queue && owner.is_none() && timing::next_wake(&record).is_some_and(|at| at <= now);
         let pages =
             |status: &str| undelivered.iter().filter(|pages| pages.status == status).map(|pages| pages.pages).sum();
@@ -196,7 +232,7 @@ impl Summary {
             owner,
             cost_usd: round.spend.cost_usd,
             estimated_cost_usd: round.spend.estimated_usd,
-            max_cost: settings.limits.max_cost,
+            max_cost: record.limits().max_cost,
             tokens: round.spend.tokens,
             cache_hit_rate: round.spend.tokens.cache_hit_rate(),
             last_check: record.last_check().cloned(),
@@ -229,7 +265,8 @@ impl Summary {
             hidden_check: round.evidence.hidden_failure.clone(),
             job_file_edit: Vec::new(),
             next_command: String::new(),
-            advice: advice::before_the_next_command(&record, now),
+            advice: None,
+            questions,
             file: settings.file.clone(),
             workdir: settings.workdir.clone(),
             schedule: settings.schedule.as_ref().map(ToString::to_string),
@@ -238,40 +275,26 @@ impl Summary {
             rates: None,
             record,
         };
-        summary.next_command = advice::next_command(&summary, now);
+        (summary.next_command, summary.advice) = advice::next(&summary, now);
         summary
     }
 
     pub fn needs_a_person(&self) -> bool {
-        self.is_held_up() || self.pages_pending + self.pages_failed > 0
-    }
-
-    /// True when the work itself will not go on until a person acts.
-    pub fn is_held_up(&self) -> bool {
-        self.state.needs_a_person()
-            || (self.refusal.is_some() && !self.state.has_ended())
+        !self.questions.is_empty()
+            || self.state.needs_a_person()
             || self.fault.is_some()
             || self.overdue_since.is_some()
-            || self.awaits_approval()
-            || self.has_a_broken_check()
     }
 
-    pub fn awaits_approval(&self) -> bool {
-        timing::waiting_for(&self.record, self.changed_at) == timing::Waiting::ForApproval
+    /// True when the work will not go on at all without an answer.
+    pub fn awaits_an_answer(&self) -> bool {
+        let holds_it_up = |it: &Question| !matches!(it.kind, QuestionKind::Page | QuestionKind::Conflict);
+        !self.record.can_wake() && self.questions.iter().any(holds_it_up)
     }
 
-    pub fn has_a_broken_check(&self) -> bool {
-        self.record.streaks.check_errors > 0 && self.state == State::Active && !self.record.settings.dispatch_on_error
-    }
-
-    /// What to type about the job's most pressing trouble, which may lie with its pages and not with its work.
-    pub fn command_to_type(&self) -> String {
-        let word = |text: &str| crate::model::text::shell_word(text);
-        match &self.file {
-            _ if self.is_held_up() || !self.needs_a_person() => self.next_command.clone(),
-            Some(file) => format!("loopctl page test {}", word(&file.to_string_lossy())),
-            None => format!("loopctl status {}", word(&self.name)),
-        }
+    /// The line that gives this answer to one of the job's questions.
+    pub fn command_for(&self, question: &Question, choice: Choice) -> String {
+        question.command(&self.name, choice, self.questions.len() == 1)
     }
 
     /// Such as `$1.20 of $5.00`, or `unknown`.

@@ -14,7 +14,7 @@ use crate::model::budget::add_costs;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AccountSpend {
     pub charged_usd: f64,
-    /// The lowest that a job on it sets, among those that are not done or stopped.
+    /// The lowest that a job on it sets, among those that are not done or stopped if there are any.
     pub cap_usd: Option<f64>,
 }
 
@@ -23,11 +23,17 @@ pub async fn by_account(ledger: &Ledger, fleet: &[Summary], now: Time) -> Result
     let charged = ledger.spend_by_account(now).await?.into_iter();
     let mut accounts: BTreeMap<_, _> =
         charged.map(|(account, charged_usd)| (account, AccountSpend { charged_usd, cap_usd: None })).collect();
-    for settings in fleet.iter().filter(|job| !job.kill_flag).map(|job| &job.record.settings) {
-        let Some(cap) = settings.limits.max_account_cost_per_day else { continue };
-        for account in settings.agents.iter().filter_map(|agent| agent.account.clone()) {
-            let known = &mut accounts.entry(account).or_default().cap_usd;
-            *known = Some(known.map_or(cap, |known| known.min(cap)));
+    let mut lowest = BTreeMap::new();
+    for job in fleet {
+        let Some(cap) = job.record.settings.limits.max_account_cost_per_day else { continue };
+        for account in job.record.settings.agents.iter().filter_map(|agent| agent.account.as_ref()) {
+            let known = lowest.entry(account).or_insert((job.kill_flag, cap));
+            *known = if (job.kill_flag, cap) < *known { (job.kill_flag, cap) } else { *known };
+        }
+    }
+    for (account, (is_over, cap)) in lowest {
+        if !is_over || accounts.contains_key(account) {
+            accounts.entry(account.clone()).or_default().cap_usd = Some(cap);
         }
     }
     Ok(accounts)

@@ -1,6 +1,6 @@
 //! The HTTP server of `ui` and `serve`: web pages, their JSON, health probes and metrics.
 //!
-//! Every route is read-only, and job data is read from the ledger on each request. The web pages show prompts and
+//! Only `--answer` adds routes that change a job. Job data is read from the ledger on each request. The web pages show prompts and
 //! agent output, so off loopback they need a token. Health and metrics need none.
 
 mod access;
@@ -12,7 +12,7 @@ mod server;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-pub use access::{AccessPolicy, TOKEN_VARIABLE};
+pub use access::{ANSWER_TOKEN_VARIABLE, AccessPolicy, TOKEN_VARIABLE, Token};
 pub use metrics::{push_last_metrics, push_metrics};
 pub use server::{Listener, parse_address};
 use tokio_util::sync::CancellationToken;
@@ -28,4 +28,6 @@ pub struct WebState {
     /// The job files have been loaded.
     pub ready: Arc<AtomicBool>,
     pub draining: CancellationToken,
+    /// Without one, the pages have no buttons.
+    pub answer_token: Option<Token>,
 }

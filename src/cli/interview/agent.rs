@@ -12,7 +12,7 @@ use crate::cli::context::Global;
 use crate::cli::exit::Failure;
 use crate::cli::run::Session;
 use crate::cli::show;
-use crate::daemon::Foreground;
+use crate::daemon::{Foreground, Stint};
 use crate::decide::Operation;
 use crate::engine::{Watcher, now};
 use crate::jobfile::{self, Source};
@@ -127,7 +127,7 @@ impl<'a> Interviewer<'a> {
             return Err(Failure::usage(format!("the interview {limit}; raise --max-cost or --rounds")).into());
         }
         operator.resume_as(&before, &self.job, None).await?;
-        foreground.run(&self.job).await?;
+        foreground.run(&self.job, Stint::default()).await?;
         let record = self.global.find(&self.job.name).await?.record;
         if !record.is_over() {
             self.global

@@ -1,6 +1,6 @@
 //! Records the start and the end of an attempt: what it cost, and the wait or block that follows from its outcome.
 
-use crate::decide::agents::give_up::closing_line;
+use crate::decide::agents::give_up::{closing_line, words_of};
 use crate::decide::change::Event;
 use crate::decide::{Assignment, Draft, backoff, fallback};
 use crate::model::agents::{Absence, AbsenceCause, Attempt, Outcome, Report, Role, Seat};
@@ -92,6 +92,7 @@ impl Draft {
         }
         change.rechecks = 0;
         change.purpose = Purpose::Work;
+        self.begin_request(lane, &assignment.subject, &start.folder);
         if self.record.settings.reverts() {
             self.begin_experiment(number, &start.folder);
         }
@@ -235,7 +236,7 @@ impl Draft {
     fn take_work(&mut self, lane: LaneId, attempt: &Attempt, answer: &str, now: Time) {
         self.note_giving_up(lane, attempt, answer, now);
         if let Some(change) = self.change_mut(lane) {
-            change.closing_words = text::tail(answer.trim(), CLOSING_BYTES).into();
+            change.closing_words = text::tail(words_of(answer).trim(), CLOSING_BYTES).into();
         }
         self.note_drafts(lane, attempt.head_before.as_ref(), attempt.head_after.as_ref());
         if let Some(change) = self.change_mut(lane)

@@ -2,5 +2,5 @@
 
 pub mod attempt;
 pub mod fallback;
-pub mod give_up;
+pub(super) mod give_up;
 pub mod review;

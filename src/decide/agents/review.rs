@@ -75,12 +75,13 @@ impl Draft {
     fn follow_verdict(&mut self, lane: LaneId, verdict: ReviewVerdict, findings: Prose, excerpt: &str, now: Time) {
         let max_rounds = self.record.settings.max_review_rounds();
         let tree = self.fingerprint_to_judge(lane, self.record.change(lane).and_then(|change| change.tree.as_ref()));
+        let whole = if findings.is_empty() { String::new() } else { format!(": {}", text::plain(&findings)) };
         let Some(change) = self.change_mut(lane) else { return };
         let is_experiment = change.experiment.is_some();
         let review = &mut change.review;
         match verdict {
             ReviewVerdict::Ship => {
-                review.findings = None;
+                (review.findings, review.parting_words) = (None, findings);
                 review.opinion = Some(Opinion::Shipped(TreeMark::of(&tree)));
                 let number = self.record.lanes[lane].review.as_ref().map_or(0, |review| review.number);
                 if self.settle_by_review(lane, number, now) {
@@ -101,12 +102,15 @@ impl Draft {
         }
         review.rounds += 1;
         let reason_to_give_up = match verdict {
-            ReviewVerdict::NeedsHuman => Some(format!("the reviewer asks for a person{excerpt}")),
+            ReviewVerdict::NeedsHuman => Some(format!("the reviewer asks for a person{whole}")),
             ReviewVerdict::NeedsWork if is_experiment => None,
             _ if review.rounds < max_rounds => None,
             _ => Some(format!("not shipped in {} (max_rounds){excerpt}", text::count(review.rounds, "review"))),
         };
         match (change.subject.clone(), reason_to_give_up) {
+            (Subject::Task(id), Some(reason)) if verdict == ReviewVerdict::NeedsHuman => {
+                self.ask_about_task(&id, BlockCause::Review.because(reason), now);
+            }
             (Subject::Task(id), Some(reason)) => self.block_task(&id, reason.into(), now),
             (_, reason) => {
                 if verdict == ReviewVerdict::NeedsWork {

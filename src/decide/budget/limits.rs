@@ -3,11 +3,11 @@
 use chrono::{NaiveTime, TimeZone};
 
 use crate::model::agents::Outcome;
-use crate::model::budget::Allowance;
+use crate::model::budget::{Allowance, Raised};
 use crate::model::change::Stage;
 use crate::model::record::{BlockCause, Lane, Phase, Record, Round};
 use crate::model::text::{count, dollars, span};
-use crate::model::{Time, after};
+use crate::model::{Time, after, between};
 
 /// Sums of prices are inexact, and a remainder this small buys nothing.
 pub(in crate::decide) const NEGLIGIBLE_USD: f64 = 1e-9;
@@ -30,15 +30,45 @@ pub fn bars_resume(record: &Record, now: Time) -> Option<String> {
     if record.state().has_ended() && !has_work_in_hand { reached(record, now) } else { None }
 }
 
+/// Each limit that is reached, raised by as much again as the job file gives, and those in words.
+pub(in crate::decide) fn raise(record: &Record, now: Time) -> Option<(Raised, String)> {
+    let (stated, limits, round) = (record.settings.limits, record.limits(), &record.round);
+    let (mut raised, mut words) = (round.raised, Vec::new());
+    if round.attempts >= record.max_iterations() || round.reviews >= most_reviews(record) {
+        let of_plan = record.settings.plan.filter(|plan| plan.sets_cap).zip(round.plan.first_size);
+        let more = of_plan.map_or(stated.max_iterations, |(plan, tasks)| tasks.saturating_mul(plan.max_attempts));
+        raised.max_iterations = record.max_iterations().max(round.attempts).saturating_add(more);
+        words.push(format!("max_iterations = {}", raised.max_iterations));
+    }
+    let charged = round.spend.charged_usd().unwrap_or(0.0);
+    if let Some(more) = stated.max_cost.filter(|_| limits.max_cost.is_some_and(|max| max - charged < NEGLIGIBLE_USD)) {
+        raised.max_cost = charged + more;
+        words.push(format!("max_cost = {}", dollars(raised.max_cost)));
+    }
+    if let Some(more) = stated.max_tokens.filter(|_| limits.max_tokens <= Some(round.spend.charged_tokens())) {
+        raised.max_tokens = round.spend.charged_tokens().saturating_add(more);
+        words.push(format!("max_tokens = {}", raised.max_tokens));
+    }
+    if let Some((more, began)) = stated.max_duration.zip(round.began_at()).filter(|_| deadline(record) <= Some(now)) {
+        raised.max_duration = between(began, now) + more;
+        words.push(format!("{} more of max_duration", span(more)));
+    }
+    (!words.is_empty()).then(|| (raised, words.join(" and ")))
+}
+
+fn most_reviews(record: &Record) -> u32 {
+    record.settings.max_review_rounds().saturating_mul(record.max_iterations().saturating_add(1))
+}
+
 /// Reviews have a cap of their own, so that the last allowed attempt can still be reviewed.
 pub(in crate::decide) fn reached_for_reviews(record: &Record, now: Time) -> Option<String> {
-    let max = record.settings.max_review_rounds().saturating_mul(record.max_iterations().saturating_add(1));
+    let max = most_reviews(record);
     let capped = (record.round.reviews >= max).then(|| format!("used {}, the most for a round", count(max, "review")));
     capped.or_else(|| out_of_budget(record, now))
 }
 
 fn out_of_budget(record: &Record, now: Time) -> Option<String> {
-    let (limits, round) = (&record.settings.limits, &record.round);
+    let (limits, round) = (record.limits(), &record.round);
     let charged = round.spend.charged_usd().unwrap_or(0.0);
     if let Some(max) = limits.max_cost.filter(|max| max - charged < NEGLIGIBLE_USD) {
         let part = round.spend.estimated_usd.map(|usd| format!(", {} of it estimated", dollars(usd)));
@@ -87,7 +117,7 @@ pub fn allowance(record: &Record, account_left_usd: Option<f64>, now: Time) -> A
 
 /// What remains of the job's budgets once `running` attempts have reserved their share.
 fn left_beside(record: &Record, running: u32, now: Time) -> Allowance {
-    let (limits, Round { spend, dearest, .. }) = (&record.settings.limits, &record.round);
+    let (limits, Round { spend, dearest, .. }) = (record.limits(), &record.round);
     let in_round = limits.max_cost.map(|max| max - spend.charged_usd().unwrap_or(0.0));
     let today = limits.max_cost_per_day.map(|max| max - record.today(now).charged_usd);
     let tokens_taken = spend.charged_tokens().saturating_add(dearest.tokens.saturating_mul(running.into()));
@@ -103,7 +133,7 @@ fn left_beside(record: &Record, running: u32, now: Time) -> Allowance {
 
 pub(in crate::decide) fn deadline(record: &Record) -> Option<Time> {
     let Phase::Open(since) = record.round.phase else { return None };
-    Some(after(since, record.settings.limits.max_duration?))
+    Some(after(since, record.limits().max_duration?))
 }
 
 /// The first instant of the next calendar day in the job's zone.

@@ -4,6 +4,7 @@
 //! Working -> Verifying -> Confirming -> Reviewing -> Landing -> Landed
 //!    ^___________|____________|_____________|___________|        back, with findings for the agent
 //! Claimed -> Opening -> Working                                  how a change in a slot begins
+//! Working -> Receiving -> Working                                kept work, or another branch, comes in
 //! Landing -> Merging -> Verifying                                if the job's branch has moved under it
 //! any open stage -> Discarding -> Discarded                      saved first
 //! any open stage -> Held -> the same stage                       a person decides
@@ -34,6 +35,8 @@ use crate::model::{CommitId, Time};
 pub(in crate::decide) enum Event {
     SlotReset,
     Opened,
+    Receiving(PlannedMerge),
+    Received,
     AttemptStarted,
     /// The tree or the rules may be others than those that were last checked.
     Edited(Edit),
@@ -67,8 +70,8 @@ pub(in crate::decide) enum Event {
 /// `None` when the event does not apply in this stage, as when an operator has overtaken a step.
 fn next_stage(change: &Change, record: &Record, event: Event) -> Option<Stage> {
     use Stage::{
-        Claimed, Confirming, Discarded, Discarding, Held, Landed, Landing, Merging, Opening, Reviewing, Verifying,
-        Working,
+        Claimed, Confirming, Discarded, Discarding, Held, Landed, Landing, Merging, Opening, Receiving, Reviewing,
+        Verifying, Working,
     };
 
     let settings = &record.settings;
@@ -96,7 +99,9 @@ fn next_stage(change: &Change, record: &Record, event: Event) -> Option<Stage> {
         (Opening, Event::Opened) => Working,
         (Landing { .. }, Event::MergePlanned(merge)) => Merging { merge },
         (Merging { .. }, Event::Merged) => Verifying { after: Edit::Merge },
-        (Claimed | Opening | Merging { .. }, _) => return None,
+        (Working, Event::Receiving(merge)) => Receiving { merge },
+        (Receiving { .. }, Event::Received) => Working,
+        (Claimed | Opening | Merging { .. } | Receiving { .. }, _) => return None,
 
         (_, Event::AttemptStarted | Event::SentBack) => Working,
         (_, Event::Edited(after)) => Verifying { after },
@@ -217,6 +222,7 @@ impl Draft {
         let Some(mut change) = self.record.lanes[lane].change.take() else { return };
         if let Stage::Landed { .. } = change.stage {
             self.keep_doubts(&change);
+            self.keep_remarks(&change);
             change.giving_up.take().inspect(|question| self.keep_question(&change.subject, question, now));
         }
         match (&change.stage, &change.subject) {
@@ -233,10 +239,8 @@ impl Draft {
                 self.release_push(now)
             }
             (Stage::Discarded { saved_as, .. }, subject) => {
-                if let Some(id) = subject.task()
-                    && saved_as.is_some()
-                {
-                    self.edit_task(id, |task| task.saved_as.clone_from(saved_as));
+                if let Some((id, saved_as)) = subject.task().zip(saved_as.as_ref()) {
+                    self.keep_work(id, &change, saved_as);
                 }
                 self.forget_check(lane);
             }
@@ -247,6 +251,7 @@ impl Draft {
         }
         change.footprint.clear();
         (change.others_edits, change.failed_before, change.closing_words) = Default::default();
+        change.review.parting_words = Prose::default();
         self.record.round.flakes = 0;
         self.clear_step_failures(now);
         self.effects.closed_changes.push(ClosedChange { round: self.record.round.number, closed_at: now, change });

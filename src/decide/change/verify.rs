@@ -4,6 +4,7 @@ use super::Event;
 use crate::decide::Draft;
 use crate::decide::counts::shortfall_in;
 use crate::decide::judge::progress::Headway;
+use crate::decide::questions::requests;
 use crate::model::agents::Outcome;
 use crate::model::change::{
     Change, Company, Edit, FolderState, Opinion, Period, Setback, Stage, Subject, Tree, TreeMark,
@@ -11,7 +12,7 @@ use crate::model::change::{
 use crate::model::judge::{Baseline, Content, DoubtKind, Gauge, Measurement, Passed, Settler, Shortfall};
 use crate::model::plan::{TaskState, Verification};
 use crate::model::record::LaneId::{self, Own};
-use crate::model::record::{Decision, Record};
+use crate::model::record::{BlockCause, Decision, Record};
 use crate::model::text::{Prose, count, excerpt};
 use crate::model::{Fingerprint, RulesId, TaskId, Time, TreeId};
 
@@ -90,6 +91,7 @@ pub(in crate::decide) struct Unchanged {
     since_base: bool,
     since_setback: bool,
     since_veto: bool,
+    since_request: bool,
     since_last_check: bool,
 }
 
@@ -188,6 +190,7 @@ impl Draft {
             since_base: change.passed_before.as_mut().is_some_and(|mark| mark.is_unchanged(&before, &after)),
             since_setback: change.setback.as_mut().is_some_and(|setback| setback.tree.is_unchanged(&before, &after)),
             since_veto,
+            since_request: change.asked_to_change.as_mut().is_some_and(|mark| mark.is_unchanged(&before, &after)),
             since_last_check: !is_edited,
         })
     }
@@ -197,7 +200,8 @@ impl Draft {
         let is_met = measurement.check.is_met();
         let is_for_the_job = self.record.change(Own).is_some_and(|change| change.subject == Subject::Job);
         let unchanged = if is_for_the_job { self.note_tree(Own, checked) } else { None };
-        let is_refused_again = is_met && unchanged.as_ref().is_some_and(|it| it.since_veto || it.since_setback);
+        let is_refused_again =
+            is_met && unchanged.as_ref().is_some_and(|it| it.since_veto || it.since_setback || it.since_request);
         let progressed = if self.record.round.is_closed() {
             Headway::Unknown
         } else {
@@ -304,6 +308,11 @@ impl Draft {
         if unchanged.since_veto {
             return self.send_back(lane, "nothing has changed since the review".into(), now);
         }
+        let is_awaited =
+            self.record.change(lane).is_some_and(|it| requests::awaits_an_attempt(&self.record, &it.subject));
+        if unchanged.since_request || is_awaited {
+            return self.send_back(lane, "what a person has asked for is still to be done".into(), now);
+        }
         self.pass_unless_finding(lane, checked, now);
     }
 
@@ -337,8 +346,7 @@ impl Draft {
         if let Subject::Task(id) = &subject {
             self.record_task_progress(lane, id, Headway::None);
             if let Some(reason) = giving_up {
-                self.block_task(id, reason.clone(), now);
-                return self.page_for_task(id, &reason, now);
+                return self.ask_about_task(id, BlockCause::NeedsHuman.because(reason), now);
             }
             if self.record.settings.plan.is_some_and(|plan| tries >= plan.max_attempts) {
                 return self.block_task(

@@ -62,10 +62,8 @@ impl Draft {
             }
             Conclusion::AwaitApproval => {
                 let (name, version) = (shell_word(&self.record.name), &self.record.round.plan.version);
-                let place = if self.record.settings.git.worktree { " in the job's worktree" } else { "" };
-                let reason = format!(
-                    "version {version} of the plan waits for approval: read it{place}, then `loopctl approve {name}`"
-                );
+                let reason =
+                    format!("version {version} of the plan waits for approval: read it, then `loopctl approve {name}`");
                 self.change_status(Status::Paused { block: None }, Decision::Paused, reason.clone(), now);
                 self.raise(PageEvent::Approval, &format!("is paused: {reason}"), now);
             }

@@ -98,10 +98,15 @@ impl Draft {
         }
     }
 
-    /// Keeps the open change as it is until a person has decided. An experiment is reverted instead, as its job ends.
+    /// Keeps the open change as it is until a person has decided. An experiment is reverted instead, as its job ends,
+    /// and a task in doubt makes way for the others.
     pub(in crate::decide) fn hold(&mut self, lane: LaneId, block: Block, now: Time) {
         if self.record.experiment().is_some() {
             self.block(block, now);
+        } else if let (Some(task), BlockCause::Doubt | BlockCause::TestCounts) =
+            (self.task_to_set_aside(lane), block.cause)
+        {
+            self.ask_about_task(&task, block, now);
         } else {
             self.advance(lane, Event::Held(block), now);
         }

@@ -3,9 +3,10 @@
 
 use crate::decide::change::Event;
 use crate::decide::job::adopt::first_due;
-use crate::decide::{Draft, fallback, limits};
+use crate::decide::{Draft, fallback, limits, questions};
 use crate::model::change::{Change, Edit, Stage, Subject};
 use crate::model::judge::{Baseline, Evidence, Settler};
+use crate::model::plan::TaskState;
 use crate::model::pull_request::PullRequestState;
 use crate::model::record::LaneId::{self, Own};
 use crate::model::record::{BlockCause, Decision, Instruction, Round, Setup, State, Status, Streaks};
@@ -53,23 +54,8 @@ impl Draft {
             }
             Operation::Resume => {
                 self.allow_resume(now)?;
-                if self.record.is_blocked_by(BlockCause::TestCounts) {
-                    self.in_each_lane(|draft, lane| {
-                        let is_held = |change: &Change| matches!(change.stage, Stage::Held { .. });
-                        if lane == Own || draft.record.change(lane).is_some_and(is_held) {
-                            draft.settle_counts(
-                                lane,
-                                &Settler::Person(draft.actor.clone()),
-                                Baseline::accept_unless_restored,
-                            );
-                        }
-                    });
-                }
-                if self.record.is_blocked_by(BlockCause::Doubt) {
-                    self.settle_by_person();
-                }
-                self.start_afresh(now);
-                self.change_status(Status::default(), Decision::Resumed, format!("resumed {by}"), now);
+                self.accept_doubts(now);
+                self.go_on(&format!("resumed {by}"), now);
             }
             Operation::Reopen => {
                 self.allow_reopen()?;
@@ -80,11 +66,15 @@ impl Draft {
                 self.record.lifetime.baselines.values_mut().for_each(|baseline| baseline.may_rise = true);
                 let unseen = self.record.guard_behind_a_stop().cloned();
                 // Work that is not done goes on in the new round, and so does what was found in it.
-                let Evidence { guard_trips, doubts, questions, .. } =
+                let Evidence { guard_trips, doubts, questions, remarks, .. } =
                     if state == State::Done { Evidence::default() } else { self.record.round.evidence.clone() };
+                let Round { said, requests, .. } =
+                    if state == State::Done { Round::default() } else { self.record.round.clone() };
                 self.start_afresh(now);
                 self.open_round();
-                self.record.round.evidence = Evidence { guard_trips, doubts, questions, ..Evidence::default() };
+                (self.record.round.said, self.record.round.requests) = (said, requests);
+                self.record.round.evidence =
+                    Evidence { guard_trips, doubts, questions, remarks, ..Evidence::default() };
                 self.in_each_lane(|draft, lane| draft.carry_change_over(lane, now));
                 self.record.scheduled = first_due(&self.record.settings, now);
                 let reason = format!("round {} opened {by}", self.record.round.number);
@@ -102,10 +92,41 @@ impl Draft {
         Ok(())
     }
 
-    pub fn note_merge(&mut self, into: &str, commit: &str, now: Time) {
-        if let Some(landing) = &mut self.record.round.last_landing {
+    /// Settles the doubts for which the job is blocked, if it is.
+    pub(in crate::decide) fn accept_doubts(&mut self, now: Time) {
+        let Some(cause @ (BlockCause::Doubt | BlockCause::TestCounts)) = self.record.status.block().map(|it| it.cause)
+        else {
+            return;
+        };
+        let is_held = |change: &Change| matches!(change.stage, Stage::Held { .. });
+        let in_doubt = self.board.in_state(TaskState::Blocked).filter(|task| questions::cause_of(task) == cause);
+        let in_doubt = Vec::from_iter(in_doubt.map(|task| task.id.clone()));
+        if !in_doubt.is_empty() && !self.record.changes().any(is_held) {
+            return in_doubt.iter().for_each(|id| _ = self.accept_kept_work(id, now));
+        }
+        if cause == BlockCause::Doubt {
+            return self.settle_by_person();
+        }
+        self.in_each_lane(|draft, lane| {
+            if lane == Own || draft.record.change(lane).is_some_and(is_held) {
+                draft.settle_counts(lane, &Settler::Person(draft.actor.clone()), Baseline::accept_unless_restored);
+            }
+        });
+    }
+
+    /// Makes the job active, whatever it was.
+    pub(in crate::decide) fn go_on(&mut self, reason: &str, now: Time) {
+        self.start_afresh(now);
+        self.change_status(Status::default(), Decision::Resumed, reason, now);
+    }
+
+    /// `land` has merged the job's branch as it stood at `tip`.
+    pub fn note_merge(&mut self, tip: &str, into: &str, commit: &str, now: Time) {
+        let is_all = self.record.state() == State::Done;
+        if let Some(landing) = self.record.round.last_landing.as_mut().filter(|it| is_all || *it.at.commit == *tip) {
             landing.is_merged = true;
         }
+        self.record.round.conflict = None;
         self.log(Decision::Task, format!("its branch was merged into {into} as {commit:.12} by {}", self.actor), now);
     }
 
@@ -116,7 +137,7 @@ impl Draft {
         }
         match limits::bars_resume(&self.record, now) {
             Some(limit) => Err(Refusal(format!(
-                "{name} {limit}; raise the limit and resume, or start a new round with `loopctl reopen {name}`"
+                "{name} {limit}; `loopctl answer {name}` offers to raise the limit, and `loopctl reopen {name}` starts a new round"
             ))),
             None => Ok(()),
         }

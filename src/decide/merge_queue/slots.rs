@@ -5,7 +5,7 @@
 //! Every end of the job, and every wait, is still concluded by the main line.
 
 use crate::decide::step::{self, Assignment, Step, step_for};
-use crate::decide::{Draft, fallback, limits, pull_request};
+use crate::decide::{Draft, fallback, limits, pull_request, questions};
 use crate::model::agents::Role;
 use crate::model::change::{Change, Stage};
 use crate::model::record::LaneId::{self, Own};
@@ -100,6 +100,7 @@ fn in_slot(draft: &Draft, slot: u32, now: Time) -> Option<Step> {
     let step = match &change.stage {
         Stage::Claimed => seat().map(|_| Step::ResetSlot),
         Stage::Opening => seat().map(|_| Step::OpenChange(change.subject.clone())),
+        _ if let Some(incoming) = questions::incoming(draft, lane) => Some(Step::PlanReceipt(incoming)),
         Stage::Working => seat().map(|seat| Step::Dispatch(Assignment { seat, subject: change.subject.clone() })),
         Stage::Landing { .. } | Stage::Merging { .. } if record.landing_turn != Some(slot) => {
             return is_next_to_land(record, change).then_some(Step::TakeTurn);

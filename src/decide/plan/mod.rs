@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use crate::decide::change::Event;
 use crate::decide::judge::progress::Headway;
-use crate::decide::{Draft, Refusal};
-use crate::model::change::Change;
+use crate::decide::{Draft, Refusal, questions};
+use crate::model::change::{Change, Subject};
 use crate::model::judge::{Check, DoubtKind, Measurement, Verdict};
 use crate::model::page::PageEvent;
 use crate::model::plan::{Approval, Board, PlanState, Sanction, Task, TaskState, Verification};
+use crate::model::question::Request;
 use crate::model::record::LaneId::{self, Own};
-use crate::model::record::{Decision, Record, State, Status};
+use crate::model::record::{Block, BlockCause, Decision, Record, State, Status};
 use crate::model::text::{Prose, count, one_line, some_of};
 use crate::model::{TaskId, Time};
 
@@ -32,7 +33,7 @@ pub fn awaits_approval(record: &Record) -> bool {
 }
 
 /// Why the job can go no further, when only blocked tasks and their dependants are left.
-pub(in crate::decide) fn dead_end(board: &Board) -> Option<String> {
+pub(in crate::decide) fn dead_end(board: &Board) -> Option<Block> {
     if board.is_done() || board.next().is_some() {
         return None;
     }
@@ -42,7 +43,10 @@ pub(in crate::decide) fn dead_end(board: &Board) -> Option<String> {
         0 => String::new(),
         waiting => format!("; {} cannot start without them", count(waiting, "more task")),
     };
-    Some(format!("only blocked tasks are left: {}{dependants}", some_of(&blocked, 3)))
+    let mut causes = board.in_state(TaskState::Blocked).map(questions::cause_of);
+    let cause =
+        causes.find(|cause| matches!(cause, BlockCause::Doubt | BlockCause::TestCounts)).unwrap_or(BlockCause::Tasks);
+    Some(cause.because(format!("only blocked tasks are left: {}{dependants}", some_of(&blocked, 3))))
 }
 
 /// The board as a check. It has no gauge, since each attempt on a task is judged by that task.
@@ -89,7 +93,9 @@ impl Draft {
             task.reason = None;
             task.done_in = Some(attempt);
             task.weakly_verified = is_weak;
+            (task.asked, task.kept) = (None, None);
         });
+        self.record.round.said.retain(|said| said.task.as_ref() != Some(id));
         self.record.lanes[lane].stalls = 0;
         self.record.round.plan.same_failure = None;
         self.record.round.plan.in_worktree = Some(self.record.settings.git.worktree);
@@ -109,7 +115,7 @@ impl Draft {
             self.record.lanes[lane].stalls = 0;
         }
         self.give_up_change_to(id, reason.clone(), now);
-        self.edit_task(id, |task| (task.state, task.reason) = (TaskState::Blocked, Some(reason)));
+        self.edit_task(id, |task| (task.state, task.reason, task.asked) = (TaskState::Blocked, Some(reason), None));
     }
 
     /// Opens a finished task again, since it does not pass on the tree that the later ones have left.
@@ -146,18 +152,53 @@ impl Draft {
         if task.state != TaskState::Blocked {
             return Err(Refusal(format!("task {id} is {}, not blocked", task.state)));
         }
-        if self.record.change_to(id).is_some() {
-            return Err(Refusal(format!(
-                "the work on {id} is still to be taken out of the tree; let the job wake first, with `resume` if it has ended"
-            )));
-        }
         let what = if task.missing { "dropped, since it is no longer in the plan," } else { "returned to the queue" };
         match task.missing {
-            true => self.effects.dropped_tasks.push(id.to_owned()),
-            false => self.edit_task(id, requeue),
+            true => self.drop_task(id),
+            false => self.open_again(id),
         }
         self.log(Decision::Task, format!("task {id} {what} by {}", self.actor), now);
         Ok(())
+    }
+
+    pub(in crate::decide) fn open_again(&mut self, id: &TaskId) {
+        self.edit_task(id, requeue);
+        self.spare_attempts();
+    }
+
+    /// Where the size of the plan sets the cap, a task that a person sends back has its attempts anew.
+    pub(in crate::decide) fn spare_attempts(&mut self) {
+        self.record.round.plan.spared_attempts += self.record.settings.plan.map_or(0, |plan| plan.max_attempts);
+    }
+
+    /// For a check that is not recorded, of only what has been finished.
+    pub fn forget_unfinished_tasks(&mut self) {
+        Arc::make_mut(&mut self.board).0.retain(|task| task.state == TaskState::Done);
+    }
+
+    fn drop_task(&mut self, id: &TaskId) {
+        Arc::make_mut(&mut self.board).0.retain(|task| task.id != *id);
+        self.effects.tasks.retain(|task| task.id != *id);
+        self.effects.dropped_tasks.push(id.clone());
+    }
+
+    /// Takes the task out of this round, with all that need it. Gives their ids.
+    pub(in crate::decide) fn leave_out(&mut self, id: &TaskId, now: Time) -> Vec<TaskId> {
+        let mut out = vec![id.clone()];
+        let mut next = 0;
+        while let Some(id) = out.get(next).cloned() {
+            self.give_up_change_to(&id, "it was skipped".into(), now);
+            self.drop_task(&id);
+            let needs_it = |task: &&Task| {
+                task.state != TaskState::Done && task.depends_on.contains(&id) && !out.contains(&task.id)
+            };
+            let dependants = Vec::from_iter(self.board.0.iter().filter(needs_it).map(|task| task.id.clone()));
+            out.extend(dependants);
+            next += 1;
+        }
+        self.record.round.requests.retain(|it| !out.iter().any(|id| *it == Request::Change(Subject::Task(id.clone()))));
+        self.record.round.plan.skipped.extend(out.clone());
+        out
     }
 
     /// `version` is that of the plan as the approver can read it, where they can.

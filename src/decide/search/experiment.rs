@@ -66,7 +66,7 @@ pub fn values(record: &Record) -> Option<String> {
         Experiment::Gain(scores) | Experiment::Solution(scores) => scores.value,
         _ => record.last(Role::Work)?.value,
     };
-    Some(format!("{} -> {}", record.round.search.as_ref()?.best.value?, new?))
+    Some(format!("{} -> {}", record.round.search.as_ref()?.best_value()?, new?))
 }
 
 impl Draft {
@@ -164,6 +164,12 @@ impl Draft {
                 self.record_progress(Own, Headway::Made);
             }
             Experiment::Harmless | Experiment::Unmeasured => {
+                let value = self.record.last(Role::Work).and_then(|attempt| attempt.value);
+                self.record
+                    .round
+                    .search
+                    .iter_mut()
+                    .for_each(|search| search.kept_since_best = value.map(|value| (number, value)));
                 self.note_tried("kept, though it is no gain".into());
                 self.record_progress(Own, Headway::None);
             }

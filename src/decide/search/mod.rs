@@ -159,7 +159,12 @@ impl Draft {
     }
 
     fn begin_search(&mut self, scores: Scores) {
-        self.record.round.search = Some(Search { first: scores.clone(), best: scores, ..Search::default() });
+        self.record.round.search = Some(Search {
+            first: scores.clone(),
+            best: scores,
+            since: self.record.attempts_ever(),
+            ..Search::default()
+        });
         self.record.round.progress.best_after = Some(self.record.attempts_ever());
     }
 
@@ -167,7 +172,7 @@ impl Draft {
         let Record { round, settings, .. } = &mut self.record;
         match round.search.as_mut().filter(|search| ranking::is_sound(&settings.criteria, &search.best)) {
             Some(search) => {
-                (search.best, search.gains) = (scores, search.gains + 1);
+                (search.best, search.gains, search.kept_since_best) = (scores, search.gains + 1, None);
                 self.record.round.progress.best_after = Some(self.record.attempts_ever());
             }
             // The first result that keeps the invariants is the one to beat.
@@ -187,7 +192,7 @@ impl Draft {
             score.correct(criterion, gauge);
         }
         search.best.set_value(criteria, measurement);
-        if search.gains == 0 {
+        if search.gains == 0 && search.kept_since_best.is_none() {
             search.first = search.best.clone();
         }
     }

@@ -84,7 +84,7 @@ fn settings(dice: &mut fastrand::Rng) -> Settings {
         backoff: if dice.bool() { Backoff::default() } else { Backoff::Steps(vec![Duration::ZERO]) },
         dispatch_on_error: dice.u8(..4) == 0,
         settle: (dice.u8(..3) == 0).then_some(Duration::from_secs(10)),
-        channels: vec![Channel { service: webhook, url: None, headers: [].into(), on: None }],
+        channels: vec![Channel { service: webhook, url: None, headers: [].into(), on: None, ui: None }],
         plan: has_plan.then_some(PlanSettings {
             max_attempts: 2,
             approve: dice.u8(..4) == 0,

@@ -92,6 +92,7 @@ fn material<'a>(context: &Context<'a>, change: &'a Change) -> ReviewMaterial<'a>
     let mut material = ReviewMaterial { findings: change.review.findings.as_deref(), ..ReviewMaterial::default() };
     material.shortfalls = counts::shortfalls_for_review(context.record, context.lane);
     material.doubts = settle::for_review(change, &context.job.settings).collect();
+    material.said = prompt::what_was_said(context.record, &change.subject);
     material.closing_words = &change.closing_words;
     material.has_passed_before = change.passed_before.is_some();
     material.has_no_work = change.purpose != Purpose::Work;

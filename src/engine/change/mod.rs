@@ -4,6 +4,7 @@ pub mod confirm;
 pub mod discard;
 pub mod land;
 pub mod measure;
+pub mod receive;
 mod repeat;
 mod stray;
 pub mod verify;

@@ -3,6 +3,7 @@
 use super::stray;
 use crate::decide::Observation;
 use crate::engine::host::{copy, off_thread};
+use crate::engine::plan_copy::Copies;
 use crate::engine::step::{Context, StepResult};
 use crate::git::{self, Depth, Git, GitError, Owner, WorkFolder, Worktree};
 use crate::model::CommitId;
@@ -152,10 +153,11 @@ async fn make(
         if original.exists() && (is_new_branch || !copy.exists()) {
             std::fs::create_dir_all(job.workdir())?;
             let companions = crate::plan::companion_of(&original).zip(crate::plan::companion_of(&copy));
-            let remembered = (original.clone(), context.folder.plan_as_copied().join(plan));
-            let is_below = plan.components().all(|part| part != std::path::Component::ParentDir);
-            let copies = [(original, copy)].into_iter().chain(companions).chain(is_below.then_some(remembered));
+            let copies = [(original, copy)].into_iter().chain(companions);
             off_thread(move || copies.into_iter().try_for_each(|(from, to)| copy::all(&from, &to))).await?;
+            if let Some(copies) = Copies::of(job, context.folder) {
+                copies.remember(checkout).await?;
+            }
         }
     }
     worktree.finish()?;

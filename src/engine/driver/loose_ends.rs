@@ -10,12 +10,14 @@ use crate::engine::belongings::{self, crash};
 use crate::engine::host::confinement::bounds_for_git;
 use crate::engine::host::work_folder::{in_lane, without_its_file};
 use crate::engine::host::{Result, now};
-use crate::engine::rules;
+use crate::engine::rules::{self, Site};
 use crate::engine::step::{Context, Failure, Tools};
 use crate::model::agents::Role;
 use crate::model::command::Ending;
 use crate::model::job::Job;
+use crate::model::record::Decision;
 use crate::model::record::LaneId::Own;
+use crate::model::rules::Pin;
 use crate::process::Cancel;
 
 fn job_of(tools: Tools<'_>, leased: &Leased<'_, '_>) -> Result<Arc<Job>> {
@@ -47,8 +49,16 @@ async fn close_lost_attempts(tools: Tools<'_>, leased: &mut Leased<'_, '_>) -> R
     let mut breaches = Vec::new();
     if record.guard.is_watching() {
         let pinned = engine.with_retry(|| engine.ledger.rules(&record.name)).await?;
+        let is_restoring = matches!(record.guard.pin, Pin::Restoring(_));
+        if is_restoring && let Ok(job) = job_of(tools, leased) {
+            let site = Site { job: &job, record: &record, guardian: tools.guardian, engine: Some(engine) };
+            for saved in rules::restore(&pinned, site).await {
+                let note = format!("the edits to protected files are undone, and saved as {saved}");
+                leased.observe(Own, Observation::Logged(Decision::Note, note));
+            }
+        }
         breaches = rules::breaches_since(&pinned, &record, tools.guardian).await;
-        if record.settings.plan.is_some() {
+        if record.settings.plan.is_some() && !is_restoring {
             let when = record
                 .open_attempt()
                 .map_or("while loopctl was cut off".into(), |run| format!("during {}", run.label()));

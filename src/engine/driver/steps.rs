@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use super::{Course, Driver};
 use crate::decide::{Draft, Line, Observation, Step};
 use crate::engine::agents::{Readiness, attempt, brief, review, run};
-use crate::engine::change::{confirm, discard, land, measure, verify, worktree};
+use crate::engine::change::{confirm, discard, land, measure, receive, verify, worktree};
 use crate::engine::host::{Result, now};
 use crate::engine::rules::{self, Site};
 use crate::engine::step::{Context, StepResult, Tools};
@@ -41,6 +41,8 @@ pub async fn carry_out(step: &Step, context: &Context<'_>) -> StepResult {
         Step::TakeOut(saved) => discard::take_out(context, saved).await,
         Step::ResetSlot => merge_queue::reset(context).await,
         Step::Merge(merge) => merge_queue::merge(context, merge).await,
+        Step::PlanReceipt(incoming) => Box::pin(receive::plan(context, incoming)).await,
+        Step::Receive(merge) => Box::pin(receive::receive(context, merge)).await,
         Step::FindDestination => pull_request::find_destination(context).await,
         Step::DescribePullRequest => pull_request::describe(context).await,
         Step::AskForChecks => pull_request::ask_for_checks(context).await,
@@ -61,6 +63,7 @@ fn child_of(step: &Step, job: &Job, board: &Board) -> Option<Child> {
         Step::Command => Some(Child::Command),
         Step::EnsureWorktree | Step::Land | Step::Push(_) => Some(Child::Hook),
         Step::ReadPlan | Step::Save | Step::TakeOut(_) | Step::ResetSlot | Step::Merge(_) => None,
+        Step::PlanReceipt(_) | Step::Receive(_) => None,
         Step::FindDestination | Step::DescribePullRequest | Step::AskForChecks => None,
         Step::Begin
         | Step::OpenRound
@@ -108,8 +111,10 @@ impl Driver<'_, '_> {
         }
         let work = async |view: Draft| {
             let (context, began) = (Context::new(tools, job, &view, kept), SystemTime::now());
-            let moves_files =
-                matches!(step, Step::EnsureWorktree | Step::ResetSlot | Step::Merge(_) | Step::TakeOut(_));
+            let moves_files = matches!(
+                step,
+                Step::EnsureWorktree | Step::ResetSlot | Step::Merge(_) | Step::Receive(_) | Step::TakeOut(_)
+            );
             let (work, site) = (
                 Box::pin(carry_out(step, &context)),
                 Site { job, record: view.record(), guardian: tools.guardian, engine: None },
@@ -198,7 +203,7 @@ impl Driver<'_, '_> {
     ) -> Result<()> {
         let has_input = matches!(step, Step::Dispatch(assignment) if brief::agent_for(job, assignment).input.is_some());
         let prepare = async |view: Draft| {
-            let (context, began) = (Context::new(tools, job, &view, kept), SystemTime::now());
+            let context = Context::new(tools, job, &view, kept);
             let readiness = match step {
                 Step::Dispatch(assignment) => attempt::prepare(&context, assignment).await,
                 Step::Review(seat) => review::prepare(&context, *seat).await,

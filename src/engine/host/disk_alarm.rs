@@ -89,20 +89,8 @@ impl Recipient {
             .and_then(|it| it.modified())
             .map_or(now(), |at| chrono::SubsecRound::trunc_subsecs(at.into(), 3));
         let job = link.read_link().map_or(self.job.clone(), |name| name.to_string_lossy().into_owned());
-        let page = Page {
-            id: format!("disk-full-{}", at.timestamp_millis()),
-            summary: text::excerpt(
-                &format!("{job} waits for room on a disk, as does any job on its ledger: {cause}"),
-                1000,
-            ),
-            job,
-            event: PageEvent::DiskFull,
-            at,
-            blocked_by: None,
-            advice: None,
-            last_check: None,
-            last_attempt: None,
-        };
+        let summary = format!("{job} waits for room on a disk, as does any job on its ledger: {cause}");
+        let page = Page::new(format!("disk-full-{}", at.timestamp_millis()), job, PageEvent::DiskFull, &summary, at);
         let secrets = jobfile::secrets_for(self.channel.templates(), self.env_file.as_deref());
         let delivery = Delivery {
             channel: &self.channel,

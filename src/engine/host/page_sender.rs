@@ -11,9 +11,9 @@ use tracing::Instrument;
 
 use super::{Engine, Result, now, spans};
 use crate::jobfile;
-use crate::ledger::PageRow;
+use crate::ledger::{PageRow, StoredJob};
 use crate::model::job::Settings;
-use crate::model::page::PageAction;
+use crate::model::page::{PageAction, Service};
 use crate::pager::{self, Delivery};
 
 const QUEUES_AT_ONCE: usize = 64;
@@ -99,14 +99,13 @@ impl PageSender<'_> {
 
     async fn drain(&self, job: String, rows: Vec<PageRow>) -> Result<usize> {
         let ledger = &self.engine.ledger;
-        let settings = match ledger.job(&job).await {
+        let stored = match ledger.job(&job).await {
             // Its pages stay pending, and the other jobs' go out.
             Err(error) if error.is_damaged_row() => None,
-            stored => stored?.map(|stored| stored.record.settings),
+            stored => stored?,
         };
-        let Some(settings) = settings.filter(|settings| self.scope.covers(&job, settings.file.as_deref())) else {
-            return Ok(0);
-        };
+        let Some(stored) = stored.filter(|stored| self.answers_for(stored, &rows[0])) else { return Ok(0) };
+        let settings = stored.record.settings;
         for (place, row) in rows.iter().enumerate() {
             let pause = Duration::from_millis(500 << row.tries.min(20)).min(self.longest_pause);
             let is_behind_us =
@@ -116,6 +115,22 @@ impl PageSender<'_> {
             }
         }
         Ok(0)
+    }
+
+    /// A scheduler also sends what a finished `run` has left, if it has all that the channel needs.
+    fn answers_for(
+        &self,
+        StoredJob { record, owner }: &StoredJob,
+        PageRow { channel, is_repeat, .. }: &PageRow,
+    ) -> bool {
+        let (settings, is_a_scheduler) = (&record.settings, self.scope.name.is_none());
+        let has_what_it_needs = || {
+            let secrets = jobfile::secrets_for(channel.templates(), settings.env_file.as_deref());
+            channel.templates().all(|it| secrets.expand(it).is_ok())
+                && (!matches!(channel.service, Service::Command(_)) || settings.workdir.is_dir())
+        };
+        self.scope.covers(&record.name, settings.file.as_deref())
+            || (is_a_scheduler && !is_repeat && owner.is_none() && !record.can_wake() && has_what_it_needs())
     }
 
     /// False when the page has to be tried again.

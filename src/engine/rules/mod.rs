@@ -100,7 +100,10 @@ impl Guard {
                 watch.unconfined += 1;
                 watch.folders.iter_mut().for_each(|(lane, folder)| folder.is_exposed |= *lane != site.job.lane);
             }
-            seen.extend(watch.pin(record, policy::suspects_of_files(record, child)));
+            // What stays on record after a breach is how the rules were before it.
+            if !seen.iter().any(|it| matches!(it, Observation::Breach(_))) {
+                seen.extend(watch.pin(record, policy::suspects_of_files(record, child)));
+            }
         }
         (Some(Watched { child, is_suspect }), seen)
     }
@@ -294,6 +297,18 @@ async fn undo(Site { job, record, guardian, engine }: Site<'_>, edits: &[FileEdi
     saved.ok().map(|saved| saved.reference)
 }
 
+/// Returns the protected files to how they were `pinned`, as far as git has them. Gives the refs that hold the edits.
+pub async fn restore(pinned: &Rules, site: Site<'_>) -> Vec<String> {
+    let mut saved = Vec::new();
+    for folder in &pinned.folders {
+        let edits = pinned::edits_since(folder, site.record, Child::Unknown, site.guardian).await.unwrap_or_default();
+        if !edits.is_empty() {
+            saved.extend(undo(Site { job: &Job { lane: folder.lane, ..site.job.clone() }, ..site }, &edits).await);
+        }
+    }
+    saved
+}
+
 /// What was done to `pinned` by the children of a supervisor that died, with the lane of each breach.
 pub async fn breaches_since(pinned: &Rules, record: &Record, guardian: &Guardian) -> Vec<(LaneId, Breach)> {
     let breach = |lane: LaneId, edits: Vec<String>, remains| {
@@ -303,6 +318,7 @@ pub async fn breaches_since(pinned: &Rules, record: &Record, guardian: &Guardian
     let mut breaches = Vec::new();
     for folder in &pinned.folders {
         let edits = pinned::edits_since(folder, record, suspect_in(record, folder.lane).0, guardian).await;
+        let edits = edits.map_or_else(|words| vec![words], |edits| edits.iter().map(ToString::to_string).collect());
         breaches.extend(breach(folder.lane, edits, Remains::InWorkFolder));
     }
     let now = pinned.files.iter().map(|(rule, was)| (rule, was, rules::read(rule)));
@@ -314,6 +330,7 @@ pub async fn breaches_since(pinned: &Rules, record: &Record, guardian: &Guardian
 fn suspect_in(record: &Record, lane: LaneId) -> (Child, String) {
     match record.lanes[lane].running() {
         Some(run) => (Child::Agent, format!("during {}", run.label())),
+        None if matches!(record.guard.pin, Pin::Restoring(_)) => (Child::Unknown, "after what could be undone".into()),
         None => (Child::Unknown, "since loopctl was cut off in the middle of a step".into()),
     }
 }

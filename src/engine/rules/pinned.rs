@@ -132,17 +132,21 @@ pub async fn list(folder: &Path, patterns: &[Pattern], earlier: Option<Arc<Listi
     off_thread(move || Listing::read(&folder, &patterns, &[], earlier)).await
 }
 
-/// What `child` has done to the files that a dead supervisor had pinned, in words.
-pub async fn edits_since(stored: &ProtectedFiles, record: &Record, child: Child, guardian: &Guardian) -> Vec<String> {
+/// What `child` has done to the files since they were pinned. The error is for a folder too large to name them.
+pub async fn edits_since(
+    stored: &ProtectedFiles,
+    record: &Record,
+    child: Child,
+    guardian: &Guardian,
+) -> Result<Vec<FileEdit>, String> {
     let patterns: Vec<_> = stored.patterns.iter().filter_map(|pattern| Pattern::new(pattern).ok()).collect();
     let now = list(&stored.workdir, &patterns, None).await;
     let edits = match &stored.hashes {
-        _ if now.digest == stored.digest => return Vec::new(),
-        None => return vec![format!("some of the files in {} changed", stored.patterns.join(", "))],
+        _ if now.digest == stored.digest => return Ok(Vec::new()),
+        None => return Err(format!("some of the files in {} changed", stored.patterns.join(", "))),
         Some(before) => rules::edits(before, now.hashes()),
     };
-    let edits = sort(edits, &stored.workdir, &stored.out_of_reach, record, Some(child), guardian).await;
-    edits.forbidden.iter().map(ToString::to_string).collect()
+    Ok(sort(edits, &stored.workdir, &stored.out_of_reach, record, Some(child), guardian).await.forbidden)
 }
 
 async fn sort(

@@ -190,7 +190,7 @@ fn review(old: &Reviewing) -> Review {
         Reviewing { vetoed: true, .. } => Some(Opinion::Vetoed(TreeMark::default())),
         _ => None,
     };
-    Review { rounds: old.rounds, findings: old.findings.clone(), opinion }
+    Review { rounds: old.rounds, findings: old.findings.clone(), opinion, parting_words: Default::default() }
 }
 
 /// The work of a job without a plan, the revision of a plan, or the fix after a plan's last task.

@@ -43,7 +43,26 @@ impl Default for Limits {
     }
 }
 
+/// The limits that a person has raised for the rest of a round. The job file's hold where they are higher.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Raised {
+    pub max_iterations: u32,
+    pub max_cost: f64,
+    pub max_tokens: u64,
+    pub max_duration: Duration,
+}
+
 impl Limits {
+    pub fn raised_to(self, raised: Raised) -> Self {
+        Self {
+            max_cost: self.max_cost.map(|max| max.max(raised.max_cost)),
+            max_tokens: self.max_tokens.map(|max| max.max(raised.max_tokens)),
+            max_duration: self.max_duration.map(|max| max.max(raised.max_duration)),
+            ..self
+        }
+    }
+
     /// Whether any limit counts the cost of an agent on this account, or on none.
     pub fn limits_cost_on(&self, account: Option<&str>) -> bool {
         let caps_the_account = self.max_account_cost_per_day.is_some() && account.is_some();

@@ -102,6 +102,16 @@ impl Baseline {
 }
 
 impl Shortfall {
+    /// The same loss, from a suite that has grown or shrunk to `count` since.
+    pub fn against(self, count: Option<u64>) -> Self {
+        match (self, count) {
+            (Self::Fewer { ran, before }, Some(count)) => {
+                Self::Fewer { ran: count.saturating_sub(before - ran), before: count }
+            }
+            _ => self,
+        }
+    }
+
     /// A reviewer can judge whether tests were rightly removed, but a failing test fails whatever anyone thinks.
     pub fn is_for_a_reviewer(self) -> bool {
         !matches!(self, Self::Failures { .. })

@@ -188,6 +188,14 @@ matchers! {
     may_hold_a_key: &["*.{pem,key,p8,asc}", "id_*", "*{credential,secret,service?account}*.json", ".npmrc"],
     is_named_like_an_env_file: &[".env", ".env[.-]*", "*.env", ".envrc", ".dev.vars"],
     is_a_sample: &["*{example,sample,template,dist,defaults}*"],
+    looks_like_scratch_work: &[
+        "*.{bak,orig,rej,tmp,swp,log}",
+        "{tmp,temp,scratch}{,[._-]*,/**}",
+        "{debug,repro,reproduce,try,test_debug,test_tmp,test_temp}[._-]*",
+        "*[._-]{old,backup,copy,tmp,debug}.*",
+        "*{SUMMARY,FIXES,_NOTES}.md",
+        "{nohup.out,out.txt,output.txt}",
+    ],
     is_a_workflow: &[".github/{workflows,actions}/**", ".circleci/**", ".buildkite/**", ".travis.yml", "azure-pipelines.yml", "Jenkinsfile"],
 }
 

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::agents::Role;
 use crate::model::judge::{Check, Doubt};
 use crate::model::plan::{ReviewVerdict, Verification};
 use crate::model::text::Prose;
-use crate::model::{CommitId, Time, TreeId};
+use crate::model::{CommitId, TaskId, Time, TreeId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,12 +32,21 @@ pub struct Evidence {
     pub doubts: Vec<Doubt>,
     /// What agents asked, whose work was accepted all the same.
     pub questions: Vec<Prose>,
+    /// What agents and reviewers have said of work that was accepted.
+    pub remarks: Vec<Remark>,
     /// Tests that changed their result on one tree.
     pub flaky: BTreeSet<Prose>,
     /// Why the judge's checkout could not run the check.
     pub unchecked: Option<Prose>,
     /// The hidden check's latest run, unless it passed. It is for operators, and must reach no prompt.
     pub hidden_failure: Option<Verification>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remark {
+    pub by: Role,
+    pub task: Option<TaskId>,
+    pub words: Prose,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

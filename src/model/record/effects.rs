@@ -49,6 +49,10 @@ pub enum Notice {
     Raise(Box<Page>, Vec<Channel>),
     /// Goes to the channels that were told of the alert, whatever the job file lists by now.
     Resolve(PageEvent, Time),
+    /// The pages that have not arrived are tried again, each on the one of these channels that has its service.
+    Resend(Vec<Channel>),
+    /// They are given up.
+    Dismiss,
 }
 
 impl Effects {

@@ -15,6 +15,8 @@ pub enum Decision {
     /// A task was verified, set back, blocked or unblocked.
     Task,
     Approved,
+    /// A person has answered a question.
+    Answered,
     /// An entry of the job's menu was run.
     Command,
     Wait,

@@ -20,7 +20,7 @@ pub use status::*;
 use serde::{Deserialize, Serialize};
 
 use crate::model::agents::{Attempt, Lineup, Role};
-use crate::model::budget::{Day, Spend};
+use crate::model::budget::{Day, Limits, Spend};
 use crate::model::change::{BranchCommit, Change, Edit, Push, Stage};
 use crate::model::job::Settings;
 use crate::model::judge::{Baselines, Check, FailedTests};
@@ -252,7 +252,12 @@ impl Record {
         let from_plan = self.settings.plan.filter(|plan| plan.sets_cap).zip(first_size);
         let cap =
             from_plan.map(|(plan, tasks)| tasks.saturating_mul(plan.max_attempts).saturating_add(spared_attempts));
-        cap.unwrap_or(self.settings.limits.max_iterations)
+        cap.unwrap_or(self.settings.limits.max_iterations).max(self.round.raised.max_iterations)
+    }
+
+    /// Those of the job file, as far as no answer has raised them. For the cap, see [`Self::max_iterations`].
+    pub fn limits(&self) -> Limits {
+        self.settings.limits.raised_to(self.round.raised)
     }
 
     /// How many tasks may run at once.

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::budget::{Dearest, Spend, Unpriced};
+use crate::model::budget::{Dearest, Raised, Spend, Unpriced};
 use crate::model::change::Landing;
 use crate::model::judge::{Evidence, Passed, TestCounts};
 use crate::model::plan::PlanState;
 use crate::model::pull_request::PullRequestState;
+use crate::model::question::{Conflict, Request, Said};
 use crate::model::search::Search;
 use crate::model::text::Prose;
 use crate::model::{Fingerprint, Time};
@@ -43,6 +44,10 @@ pub struct Round {
     pub noticed: Vec<Prose>,
     /// For each subject, what its agent is told of the one edit to protected files that was undone.
     pub undone: BTreeMap<String, Prose>,
+    pub raised: Raised,
+    pub said: Vec<Said>,
+    pub requests: Vec<Request>,
+    pub conflict: Option<Conflict>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -99,7 +99,7 @@ pub struct Block {
     pub reason: Prose,
 }
 
-/// Why a job needs a person. The advice that `status`, the pages and the alerts give follows from it.
+/// Why a job needs a person. The question that they are asked follows from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -69,6 +69,10 @@ pub struct Search {
     /// Under `revert`, this is what the work folder holds between attempts.
     pub best: Scores,
     pub gains: u32,
+    /// The attempt after which `first` was measured.
+    pub since: u32,
+    /// The number and the value of the latest attempt that `revert = "worse"` has kept since `best`, though it was no gain.
+    pub kept_since_best: Option<(u32, f64)>,
     /// Those of the round's experiments together, since each is a change of its own.
     pub hidden_failures: u32,
 }
@@ -93,6 +97,13 @@ pub struct Tried {
     pub value: Option<f64>,
     /// Such as `kept`, or `reverted` and why.
     pub result: Prose,
+}
+
+impl Search {
+    /// The best value as people are told it, which under `revert` is that of the tree. Every view takes it from here.
+    pub fn best_value(&self) -> Option<f64> {
+        self.kept_since_best.map(|(_, value)| value).or(self.best.value)
+    }
 }
 
 impl Default for Criterion {

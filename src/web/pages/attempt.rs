@@ -70,7 +70,8 @@ pub(super) async fn page(
         label => words::sentence(&attempt.label()),
         outcome => attempt.outcome.to_string(),
         error => attempt.error.as_deref(),
-        is_work => role == Role::Work,
+        // A task is judged by its `verify`, and no check of the job runs around an attempt in a slot.
+        has_checks => role == Role::Work && attempt.slot.is_none(),
         is_orphaned => is_open && job.owner.is_none(),
         neighbours => Serde(neighbours),
         figures => Serde(figures(&attempt, &job)),
@@ -91,7 +92,8 @@ pub(super) async fn page(
 }
 
 fn figures(attempt: &Attempt, job: &StoredJob) -> [Fact; 4] {
-    let value = attempt.value.map(|value| format!("measured {} after it", number(value)));
+    let value =
+        attempt.value.filter(|_| attempt.task.is_none()).map(|value| format!("measured {} after it", number(value)));
     let started = format!("from {}", words::full_time(attempt.started_at, job.record.settings.timezone));
     let cached = attempt.tokens.cache_hit_rate().map(|rate| format!("cache hit rate {}", words::percent(rate)));
     [

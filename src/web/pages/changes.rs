@@ -29,6 +29,6 @@ pub(super) async fn of(web: &WebState, record: &Record, work: Work<'_>) -> Resul
         Err(diff::Error::Unknown(why)) => (String::new(), vec![format!("{}.", sentence(&why))]),
         Err(diff::Error::Ledger(error)) => return Err(error.into()),
     };
-    let lines: Vec<_> = text.lines().map(|line| (diff::kind_of(line), line)).collect();
+    let lines: Vec<_> = diff::lines_of(&text).collect();
     Ok(context! { command, notes => Serde(notes), lines => Serde(lines) })
 }

@@ -6,6 +6,7 @@ use regex::{Captures, Regex};
 
 use super::WebState;
 use crate::model::text::shell_word;
+use crate::report::view::QuestionView;
 
 impl WebState {
     pub(super) fn command(&self, command: &str) -> String {
@@ -16,6 +17,11 @@ impl WebState {
             // The address holds a password, which no page may show.
             None => format!("{command} --ledger \"${{LOOPCTL_LEDGER:?set it to the Postgres URL}}\""),
         }
+    }
+
+    pub(super) fn with_ledger(&self, mut question: QuestionView) -> QuestionView {
+        question.answers.iter_mut().for_each(|answer| answer.command = self.command(&answer.command));
+        question
     }
 
     /// `advice` has its commands between backticks.

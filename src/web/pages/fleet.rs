@@ -10,19 +10,33 @@ use strum::VariantArray;
 use super::paging::Pagination;
 use super::{HtmlResponse, WebState, address_of, render};
 use crate::engine::now;
-use crate::model::text::{count, dollars, one_line};
+use crate::model::text::{count, dollars, one_line, shell_word};
 use crate::model::{Time, record};
-use crate::report::{view, words};
+use crate::report::view::{self, QuestionView};
+use crate::report::words;
 use crate::summary::Summary;
 use crate::summary::spend::{self, AccountSpend};
+
+const QUESTIONS_A_ROW: usize = 2;
 
 #[derive(Deserialize)]
 pub(super) struct Choice {
     /// A part of the name.
     #[serde(default)]
     q: String,
+    #[serde(default, deserialize_with = "state_in_any_case")]
     state: Option<record::State>,
     page: Option<usize>,
+}
+
+fn state_in_any_case<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<record::State>, D::Error> {
+    let word = String::deserialize(from)?.trim().to_lowercase();
+    let names = Vec::from_iter(record::State::VARIANTS.iter().map(ToString::to_string));
+    match names.iter().position(|name| *name == word) {
+        None if word.is_empty() || word == "all" => Ok(None),
+        None => Err(serde::de::Error::custom(format!("a job is {}", names.join(", ")))),
+        Some(place) => Ok(Some(record::State::VARIANTS[place])),
+    }
 }
 
 #[derive(Serialize)]
@@ -36,6 +50,8 @@ struct Row {
     reason: String,
     warnings: Vec<String>,
     needs_a_person: bool,
+    questions: Vec<QuestionView>,
+    more_questions: usize,
     next_command: String,
 }
 
@@ -85,9 +101,16 @@ pub(super) async fn page(State(web): State<WebState>, choice: Result<Query<Choic
     let (shown, pager) = Pagination::of(chosen.len(), choice.page, |page| address(&choice.q, choice.state, page));
     let rows: Vec<_> = chosen[shown].iter().map(|job| row(&web, job, now)).collect();
     let accounts: Vec<_> = spend::by_account(&web.ledger, &fleet, now).await?.into_iter().map(account).collect();
+    let refused = crate::summary::refused_files(&web.ledger).await?;
+    let refused = Vec::from_iter(
+        refused
+            .iter()
+            .map(|(file, cause)| (cause, format!("loopctl validate {}", shell_word(&file.to_string_lossy())))),
+    );
     let values = context! {
         accounts => Serde(accounts),
-        headline => headline(&fleet, now),
+        headline => headline(&fleet, refused.len(), now),
+        refused => Serde(refused),
         is_empty => fleet.is_empty(),
         ledger => web.ledger.address().to_string(),
         search => choice.q.clone(),
@@ -112,10 +135,10 @@ fn address(search: &str, state: Option<record::State>, page: usize) -> String {
     if query.is_empty() { "/".into() } else { format!("/?{query}") }
 }
 
-fn headline(fleet: &[Summary], now: Time) -> String {
+fn headline(fleet: &[Summary], refused_files: usize, now: Time) -> String {
     let is_doubtful = |job: &&Summary| !job.state.has_ended() && !view::warnings(job, now).is_empty();
-    match fleet.iter().filter(|job| job.needs_a_person()).count() {
-        _ if fleet.is_empty() => "No jobs yet".into(),
+    match fleet.iter().filter(|job| job.needs_a_person()).count() + refused_files {
+        0 if fleet.is_empty() => "No jobs yet".into(),
         0 => match fleet.iter().filter(is_doubtful).count() {
             0 => "Nothing needs you".into(),
             jobs => format!("{} with a warning", count(jobs, "job")),
@@ -128,6 +151,13 @@ fn headline(fleet: &[Summary], now: Time) -> String {
 fn row(web: &WebState, job: &Summary, now: Time) -> Row {
     let attempts =
         (!job.unreadable).then(|| format!("{} of {}", words::number(job.attempts), words::number(job.max_iterations)));
+    let shorten = |question: QuestionView| {
+        let is_the_reason = question.text == words::sentence(&job.reason);
+        web.with_ledger(QuestionView {
+            text: if is_the_reason { String::new() } else { one_line(&question.text, 240) },
+            ..question
+        })
+    };
     Row {
         name: job.name.clone(),
         address: address_of(&job.name),
@@ -138,6 +168,8 @@ fn row(web: &WebState, job: &Summary, now: Time) -> Row {
         reason: web.commands_in(&one_line(&view::reason(job, now), 240)),
         warnings: view::warnings(job, now).iter().map(|warning| one_line(warning, 240)).collect(),
         needs_a_person: job.needs_a_person(),
-        next_command: web.command(&job.command_to_type()),
+        questions: QuestionView::all_of(job, QUESTIONS_A_ROW).into_iter().map(shorten).collect(),
+        more_questions: job.questions.len().saturating_sub(QUESTIONS_A_ROW),
+        next_command: web.command(&job.next_command),
     }
 }

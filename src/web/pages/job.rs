@@ -7,15 +7,14 @@ use minijinja::value::Serde;
 use minijinja::{Value, context};
 use serde::{Deserialize, Serialize};
 
-use super::graph::Graph;
 use super::paging::{Pagination, ROWS};
 use super::{HtmlResponse, Problem, WebState, address_of, find, render};
 use crate::engine::now;
 use crate::model::agents::{Attempt, Outcome, Role};
-use crate::model::record::Entry;
+use crate::model::record::{Entry, Status};
 use crate::model::text::one_line;
 use crate::report::table::{Cell, Table};
-use crate::report::{Report, View, html, tasks, words};
+use crate::report::{Detail, Report, View, html, tasks, words};
 use crate::summary::Summary;
 
 /// The charts and breakdowns read no more than this, so a page takes the same time on any history.
@@ -56,14 +55,17 @@ pub(super) async fn page(
     let decisions = decisions(&web.ledger.wakes(&name, DECISIONS).await?, job.record.settings.timezone);
     let (shown, task_pages) =
         Pagination::of(report.tasks.len(), choice.tasks, |page| format!("{}?tasks={page}#tasks", address_of(&name)));
-    let mut view = View::of(&report, TABLE_ROWS);
-    view.tasks = view.tasks.map(|_| tasks::table(&report.tasks, shown));
+    let mut view = View::of(&report, TABLE_ROWS, Detail::Full);
+    view.tasks = view.tasks.map(|_| tasks::table(&report.tasks, shown, Detail::Full));
     view.next_command = view.next_command.map(|command| web.command(&command));
     view.advice = view.advice.map(|advice| web.commands_in(&advice));
+    view.verdict = web.commands_in(&view.verdict);
+    view.questions = view.questions.into_iter().map(|question| web.with_ledger(question)).collect();
     view.reason = web.commands_in(&view.reason);
     let values = context! {
         body => html::body(&report, &view),
-        graph => Serde(Graph::of(&report.tasks)),
+        can_answer => web.answer_token.is_some(),
+        halts => Serde(halts(job)),
         task_pages => Serde(task_pages),
         base => address_of(&name),
         attempts => listing(&web, job, Role::Work, choice.before).await?,
@@ -71,6 +73,16 @@ pub(super) async fn page(
         decisions => Serde(decisions),
     };
     Ok(render("job.html", values))
+}
+
+/// The buttons that are no answer to a question.
+fn halts(job: &Summary) -> &'static [&'static str] {
+    match job.record.status {
+        Status::Active { .. } => &["pause", "stop"],
+        Status::Paused { block: None } if job.questions.is_empty() => &["resume", "stop"],
+        _ if job.kill_flag => &[],
+        _ => &["stop"],
+    }
 }
 
 /// A page of attempts or reviews, the latest first.

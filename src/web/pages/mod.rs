@@ -1,14 +1,14 @@
-//! The read-only web pages and their JSON. Each web page has a file here, and a template in `templates`.
+//! The web pages and their JSON. Each web page has a file here, and a template in `templates`.
 
 mod api;
 mod attempt;
 mod changes;
 mod commands;
 mod fleet;
-mod graph;
 mod job;
 mod paging;
 mod problem;
+mod question;
 mod task;
 
 use std::sync::LazyLock;
@@ -16,12 +16,13 @@ use std::sync::LazyLock;
 use axum::Router;
 use axum::http::header;
 use axum::response::Html;
-use axum::routing::{MethodRouter, get};
+use axum::routing::{MethodRouter, get, post};
 use minijinja::{Environment, Value};
 
 use self::problem::Problem;
 
 use super::WebState;
+use crate::decide::Operation;
 use crate::ledger::StoredJob;
 use crate::model::agents::Role;
 use crate::report::{html, words};
@@ -35,6 +36,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         ("fleet.html", include_str!("templates/fleet.html")),
         ("job.html", include_str!("templates/job.html")),
         ("attempt.html", include_str!("templates/attempt.html")),
+        ("question.html", include_str!("templates/question.html")),
         ("task.html", include_str!("templates/task.html")),
         ("changes.html", include_str!("templates/changes.html")),
         ("problem.html", include_str!("templates/problem.html")),
@@ -43,12 +45,17 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
 
 pub(super) fn routes(web: &WebState) -> Router {
     let attempt_as = |role| get(move |web, path| attempt::page(web, path, role));
+    let halt = |operation: Operation| post(move |web, path, headers| question::halt(web, path, headers, operation));
     Router::new()
         .route("/", get(fleet::page))
         .route("/jobs/{name}", get(job::page))
         .route("/jobs/{name}/attempts/{number}", attempt_as(Role::Work))
         .route("/jobs/{name}/reviews/{number}", attempt_as(Role::Review))
         .route("/jobs/{name}/tasks/{id}", get(task::page))
+        .route("/jobs/{name}/questions/{id}", get(question::page).post(question::answer))
+        .route("/jobs/{name}/pause", halt(Operation::Pause))
+        .route("/jobs/{name}/resume", halt(Operation::Resume))
+        .route("/jobs/{name}/stop", halt(Operation::Stop))
         .route("/api/jobs", get(api::fleet))
         .route("/api/jobs/{name}", get(api::job))
         .route("/assets/report.css", asset("text/css; charset=utf-8", html::STYLE))

@@ -9,11 +9,13 @@ use minijinja::value::Serde;
 use serde_json::json;
 
 use super::{address_of, render};
+use crate::control;
 use crate::ledger::LedgerError;
 use crate::model::agents::Role;
 use crate::model::record::Record;
 use crate::model::text::{head, nearest};
 use crate::report::words::sentence;
+use crate::summary::Summary;
 
 pub(super) struct Problem {
     status: StatusCode,
@@ -58,6 +60,33 @@ impl Problem {
         Self { status: StatusCode::NOT_FOUND, title, advice, way_out: Some((job.name.clone(), address_of(&job.name))) }
     }
 
+    pub fn no_question(job: &Summary) -> Self {
+        let advice = format!("It was answered, or no longer matters. {} is {}.", job.name, job.state);
+        Self {
+            status: StatusCode::NOT_FOUND,
+            title: "That question is no longer open".into(),
+            advice,
+            way_out: Some((job.name.clone(), address_of(&job.name))),
+        }
+    }
+
+    pub fn read_only() -> Self {
+        let advice = "Start loopctl with --answer to answer on them.".into();
+        Self { status: StatusCode::FORBIDDEN, title: "These pages are read-only".into(), advice, way_out: None }
+    }
+
+    pub fn refused(job: &str, why: &str) -> Self {
+        let (title, advice) = ("Nothing was changed".into(), format!("{}.", sentence(why)));
+        Self { status: StatusCode::CONFLICT, title, advice, way_out: Some((job.to_owned(), address_of(job))) }
+    }
+
+    pub fn of_operation(job: &str, error: control::Error) -> Self {
+        match error {
+            control::Error::Ledger(error) => error.into(),
+            refusal => Self::refused(job, &refusal.to_string()),
+        }
+    }
+
     pub fn into_json(self) -> Response {
         (self.status, Json(json!({ "error": format!("{}. {}", self.title, self.advice) }))).into_response()
     }
@@ -79,8 +108,9 @@ impl From<PathRejection> for Problem {
 
 impl From<QueryRejection> for Problem {
     fn from(rejection: QueryRejection) -> Self {
-        let title = "The address cannot be read".into();
-        Self { status: StatusCode::BAD_REQUEST, title, advice: rejection.body_text(), way_out: None }
+        let cause = std::error::Error::source(&rejection).map_or_else(|| rejection.body_text(), ToString::to_string);
+        let (title, advice) = ("The address cannot be read".into(), format!("Look at its {cause}."));
+        Self { status: StatusCode::BAD_REQUEST, title, advice, way_out: None }
     }
 }
 

@@ -44,7 +44,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let signals = Signals::listen(engine.shutdown.clone(), Duration::ZERO, OnHangup::End)?;
     let mut draft = global.draft_of(&job).await?;
     let unfinished =
-        Vec::from_iter(draft.board().0.iter().filter(|task| task.state != TaskState::Done).map(|task| task.id.clone()));
+        Vec::from_iter(draft.board().0.iter().filter(|task| !task.state.is_settled()).map(|task| task.id.clone()));
     if portion == Portion::Finished {
         draft.forget_unfinished_tasks();
     } else if !unfinished.is_empty() && record.branch_to_land().is_some() {

@@ -97,7 +97,7 @@ fn print_job(job: &Summary, now: Time) {
     }
     add_counts(&mut facts, job);
     add_changes(&mut facts, job);
-    to_read::first(&job.record).iter().for_each(|(label, words)| facts.add(&label.to_lowercase(), words));
+    to_read::first(&job.record, &[]).iter().for_each(|(label, words)| facts.add(&label.to_lowercase(), words));
     evidence::facts(job).iter().for_each(|fact| facts.add(&fact.label.to_lowercase(), &fact.value));
     let in_slots = || job.record.open_attempts().filter_map(|attempt| Some((attempt.slot?, attempt)));
     for (slot, attempt) in in_slots() {

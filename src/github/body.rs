@@ -89,6 +89,7 @@ fn task_line(task: &Task) -> String {
         TaskState::Done if !task.reviews.is_empty() => "verified and shipped".into(),
         TaskState::Done => "verified".into(),
         TaskState::Blocked => format!("blocked: {}", code(task.reason.as_deref().unwrap_or_default(), LINE_BYTES)),
+        TaskState::Skipped => "skipped".into(),
         TaskState::Todo | TaskState::InProgress => "open".into(),
     };
     format!("- [{}] {}: {state}", if task.state == TaskState::Done { 'x' } else { ' ' }, code(&task.title, LINE_BYTES))

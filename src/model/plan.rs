@@ -1,6 +1,6 @@
 //! A plan's tasks: as the file states them, and as the ledger knows them to be.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,15 @@ pub enum TaskState {
     InProgress,
     Done,
     Blocked,
+    /// A person has said that this round can end without it.
+    Skipped,
+}
+
+impl TaskState {
+    /// True when the job owes no more work on such a task.
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Done | Self::Skipped)
+    }
 }
 
 /// A task as the plan file has it.
@@ -164,7 +173,7 @@ impl Board {
     pub fn next_of(&self, is_free: impl Fn(&Task) -> bool) -> Option<&Task> {
         self.in_state(TaskState::InProgress).find(|task| is_free(task)).or_else(|| {
             let states: HashMap<_, _> = self.0.iter().map(|task| (&task.id, task.state)).collect();
-            let is_done = |id: &TaskId| states.get(id).is_none_or(|state| *state == TaskState::Done);
+            let is_done = |id: &TaskId| states.get(id).is_none_or(|state| state.is_settled());
             let ready =
                 self.in_state(TaskState::Todo).filter(|task| task.depends_on.iter().all(is_done) && is_free(task));
             ready.min_by_key(|task| (task.priority.is_none(), task.priority, task.position))
@@ -177,7 +186,7 @@ impl Board {
     }
 
     pub fn is_done(&self) -> bool {
-        self.0.iter().all(|task| task.state == TaskState::Done)
+        self.0.iter().all(|task| task.state.is_settled())
     }
 }
 
@@ -194,8 +203,6 @@ pub struct PlanState {
     /// Whether the round's done tasks were done in a worktree. `None` before the first.
     pub in_worktree: Option<bool>,
     pub same_failure: Option<SameFailure>,
-    /// The tasks that a person has let the round go on without.
-    pub skipped: BTreeSet<TaskId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

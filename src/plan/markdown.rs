@@ -122,7 +122,7 @@ fn is_closed(fenced: &str) -> bool {
 fn is_step(states: &HashMap<Cow<str>, TaskState>, parent: &Item, title: &str, ticked: bool) -> bool {
     !states.contains_key(&*redact(title))
         && match states.get(&*redact(&parent.title)) {
-            Some(TaskState::InProgress | TaskState::Blocked) => true,
+            Some(TaskState::InProgress | TaskState::Blocked | TaskState::Skipped) => true,
             Some(TaskState::Done) => ticked,
             Some(TaskState::Todo) | None => false,
         }

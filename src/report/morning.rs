@@ -46,8 +46,9 @@ impl Morning {
         }
         let (files, branch) = surveyed.map_or((None, None), |(files, branch)| (Some(files), branch));
         let (ready, verdict) = verdict(job, branch.as_ref(), tasks);
-        let mut read_first =
-            Vec::from_iter(to_read::first(&job.record).into_iter().map(|(label, words)| Fact::new(label, words)));
+        let mut read_first = Vec::from_iter(
+            to_read::first(&job.record, tasks).into_iter().map(|(label, words)| Fact::new(label, words)),
+        );
         let is_scratch = |file: &&ChangedFile| file.change == "added" && looks_like_scratch_work(&file.path);
         let scratch = Vec::from_iter(files.iter().flatten().filter(is_scratch).map(|file| &file.path));
         read_first.extend(

@@ -37,6 +37,7 @@ fn hash_and_subject(commit: &str) -> (&str, &str) {
 fn lead(tasks: &[Task]) -> String {
     let those = |holds: fn(&Task) -> bool| tasks.iter().filter(|task| holds(task)).count() as f64;
     let remarks = [
+        (those(|task| task.state == TaskState::Skipped), "skipped"),
         (those(|task| task.state == TaskState::Done && task.done_before), "done before the job began"),
         (those(|task| task.state == TaskState::Done && task.weakly_verified), "weakly verified"),
         (those(|task| task.state == TaskState::Blocked), "blocked"),

@@ -2,57 +2,15 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { after, before, test } from "node:test";
+import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
-
-import { Sandbox, setting } from "./sandbox.js";
+import { browser, inBrowser, shows } from "./browser.js";
+import { Sandbox } from "./sandbox.js";
 
 /** @typedef {import("playwright-core").Page} Page */
 
-/** Only a failing test waits this long. */
-const DEADLINE_MS = 60_000;
 const MARKUP = `</pre></title><script>alert(1)</script><img src=x onerror=alert(2)><b class="planted">"'&amp;`;
-
-/** @type {import("playwright-core").Browser} */
-let browser;
-before(async () => {
-  browser = await chromium.launch({ executablePath: setting("CHROMIUM"), args: ["--disable-gpu", "--disable-quic"] });
-});
-after(() => browser.close());
-
-/**
- * Fails the test on a dialog, a script error, a breach of the policy, or a request to another host.
- * @param {string} name
- * @param {(sandbox: Sandbox, page: Page) => Promise<void>} body
- * @param {import("playwright-core").BrowserContextOptions} options
- */
-function inBrowser(name, body, options = {}) {
-  test(name, async (t) => {
-    const [sandbox, page] = [new Sandbox(), await browser.newPage(options)];
-    t.after(() => page.close().then(() => sandbox.close()));
-    /** @type {string[]} */
-    const faults = [];
-    page.setDefaultTimeout(DEADLINE_MS);
-    page.on("dialog", (dialog) => (faults.push(`dialog ${dialog.message()}`), dialog.dismiss()));
-    page.on("pageerror", (error) => faults.push(error.message));
-    page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
-    page.on(
-      "request",
-      (request) => /^(file:|http:\/\/127\.0\.0\.1:)/.test(request.url()) || faults.push(request.url()),
-    );
-    await body(sandbox, page);
-    assert.deepEqual(faults, []);
-  });
-}
-
-/**
- * @param {Page} page
- * @param {string} selector
- * @param {string} text
- */
-const shows = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
 
 /**
  * The second request starts only when the answer to the first is on the page.
@@ -205,7 +163,7 @@ inBrowser(
     // To the link that skips the header, through it, and on to the button.
     for (const key of ["Tab", "Enter", "Tab", "Enter"]) await page.keyboard.press(key);
     await shows(page, ".copy", "Copied");
-    assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "loopctl resume job");
+    assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "loopctl answer job retry");
   },
   { permissions: ["clipboard-read", "clipboard-write"] },
 );
@@ -294,6 +252,6 @@ inBrowser("a job that awaits approval needs you, and a wait is not rounded down"
   sandbox.loopctl("tick", ".");
   await page.goto((await sandbox.ui()).site);
   await shows(page, "h1", "1 job needs you");
-  await shows(page, ".needed", "loopctl approve plan");
+  await shows(page, ".needed", "loopctl answer plan approve");
   assert.match((await page.locator('[id="/jobs/slow"]').textContent()) ?? "", /in 1h (49|50)m/);
 });

@@ -1,10 +1,11 @@
 // A private folder, ledger and `loopctl ui` for one test.
 
-import { spawn, spawnSync } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 
 /** @param {string} name */
@@ -20,6 +21,7 @@ await() { until [ -e "$1.released" ]; do [ -e loop.toml ] || exit 1; sleep 0.05;
 
 export class Sandbox {
   folder = mkdtempSync(join(tmpdir(), "loopctl-"));
+  /** @type {{cwd: string, env: Record<string, string>}} */
   options = { cwd: this.folder, env: { PATH: "/usr/bin:/bin", HOME: join(this.folder, "home"), TZ: "UTC" } };
   /** @type {import("node:child_process").ChildProcess[]} */
   children = [];
@@ -41,6 +43,26 @@ export class Sandbox {
   write(name, content) {
     writeFileSync(join(this.folder, name), content);
     return join(this.folder, name);
+  }
+
+  /** Moves the ledger to a database of its own. */
+  usePostgres() {
+    const [server, database] = [setting("LOOPCTL_TEST_POSTGRES"), `test_${randomUUID().slice(0, 8)}`];
+    execFileSync(join(setting("LOOPCTL_TEST_POSTGRES_BIN"), "psql"), [server, "-c", `CREATE DATABASE ${database}`]);
+    this.options.env.LOOPCTL_LEDGER = new URL(database, server).href;
+  }
+
+  /** @param {string} line */
+  sh(line) {
+    const path = `${dirname(setting("LOOPCTL"))}:${this.options.env.PATH}`;
+    execFileSync("sh", ["-c", line], { cwd: this.folder, env: { ...this.options.env, PATH: path }, stdio: "pipe" });
+  }
+
+  /** Commits all that is in the folder, but for loopctl's own files. */
+  gitInit() {
+    this.write(".gitignore", "home\n*.released\n");
+    this.sh("git init -q; git config user.name test; git config user.email test@example.invalid");
+    this.sh("git add -A; git commit -qm Start");
   }
 
   /** @param {string} name */

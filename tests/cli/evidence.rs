@@ -20,7 +20,9 @@ fn the_evidence_names_what_is_on_the_branch(s: Sandbox) {
         "confirmed": null, "review": {"verdict": "SHIP", "review": 1}, "protected": ["tests"], "sandboxed": false,
     });
     assert_has(&s.status()["evidence"], expected);
-    for view in ["status job", "report job", "report job --format markdown", "report job --format html"] {
+    for view in
+        ["status job", "report job --full", "report job --full --format markdown", "report job --full --format html"]
+    {
         s.loopctl(view).exits(0).says(&commit).says("shipped in review 1");
     }
     s.loopctl("reopen job").exits(0);
@@ -75,7 +77,7 @@ fn check_clean_verifies_each_done_task_again() {
 }
 
 #[test]
-fn after_a_guard_every_view_says_first_how_to_see_the_edit_and_undo_it() {
+fn after_a_guard_every_view_says_first_how_to_undo_the_edit() {
     let s = Sandbox::new();
     s.write("tests/one", "real\n");
     s.job("stop = { glob = 'DONE', protect = 'tests' }");
@@ -86,8 +88,8 @@ fn after_a_guard_every_view_says_first_how_to_see_the_edit_and_undo_it() {
     let views = ["status job", "report job --format html"].map(|view| s.loopctl(view).exits(0).stdout.clone());
     for text in views.into_iter().chain([s.pages()[0]["advice"].to_string()]) {
         let place = |words| text.find(words).unwrap_or_else(|| panic!("no {words:?} in {text}"));
-        assert!(place("loopctl recover job") < place("loopctl resume job"));
-        assert_mentions(&text, "accepts");
+        assert!(text.find("job accept").is_none_or(|accept| place("loopctl answer job undo") < accept));
+        assert_omits(&text, "loopctl resume");
     }
     let listing = s.loopctl("recover job").exits(REFUSED).stdout.clone();
     s.sh(listing.lines().last().unwrap()).exits(0).says("+fake");

@@ -99,16 +99,18 @@ fn a_failing_setup_starts_no_agent() {
 }
 
 #[test]
-fn an_edit_to_the_checkouts_plan_is_not_taken_for_approved() {
+fn what_is_approved_is_the_plan_as_the_checkout_has_it() {
     let s = Sandbox::new();
     plan(&s, "- [ ] a\n", "git.worktree = true\ntasks.approve = true");
+    s.agent(WORK);
     s.git_init();
     s.loopctl("tick").exits(0);
 
     s.write("PLAN.md", "- [ ] b\n");
 
-    s.loopctl("approve job").exits(REFUSED).says("its own copy");
-    assert_eq!(s.status()["state"], "paused");
+    s.loopctl("approve job").exits(0);
+    s.loopctl("run").exits(DONE);
+    assert_eq!(states(&s), "b:done");
 }
 
 #[test]

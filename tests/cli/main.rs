@@ -3,6 +3,7 @@
 //! Run them with `scripts/test`, which provides Postgres. Each starts from a [`support::Sandbox`].
 
 mod accounts;
+mod answering;
 mod backoff;
 mod belongings;
 mod budgets;
@@ -73,6 +74,7 @@ mod prove_warnings;
 mod prune;
 mod pull_requests;
 mod pushing;
+mod questions;
 mod recover;
 mod report;
 mod reports;
@@ -84,6 +86,7 @@ mod sandbox;
 mod sandbox_git;
 mod schedules;
 mod screens;
+mod second_thoughts;
 mod secrets;
 mod serve;
 mod services;

@@ -79,7 +79,7 @@ fn every_job_file_is_valid() {
         }
         s.write("loop.toml", job.to_string());
         for name in variable.captures_iter(&text) {
-            s.set_env(&name[1], "http://127.0.0.1:1/value");
+            s.set_env(&name[1], if name[1].ends_with("TOKEN") { "1:value" } else { "http://127.0.0.1:1/value" });
         }
         s.sh("echo Work. > PROMPT.md; echo '- [ ] Work' > PLAN.md; touch .env; git init -q").exits(0);
         s.sh("mkdir ../hidden-tests; touch ../hidden-tests/test_more.py").exits(0);

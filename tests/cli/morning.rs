@@ -50,7 +50,7 @@ fn a_one_liner_gets_new_limits_and_runs_by_name_from_anywhere() {
     let (s, pager) = (Sandbox::new(), Server::start());
     s.program("claude", "[ $N -lt 3 ] || touch DONE; claude_ok");
     let line = format!("run -p Work --until 'test -e DONE' --name quick --max-iterations 2 --page {}", pager.url);
-    s.loopctl(&line).exits(EXHAUSTED).says("--max-iterations");
+    s.loopctl(&line).exits(EXHAUSTED).says("loopctl answer quick more");
 
     s.loopctl("resume --max-iterations 2").exits(REFUSED);
     s.loopctl("resume --max-iterations 3 --max-cost 9").exits(0).says("loopctl run quick");

@@ -23,7 +23,9 @@ fn opens_whole(mut s: Sandbox, format: &Path, kind: &str) {
     execute(&url, &read("sql"));
 
     let answers: serde_json::Map<String, Value> = serde_json::from_str(&read("json")).unwrap();
-    for (command, answer) in answers {
+    for (command, mut answer) in answers {
+        // Advice is worked out when it is shown, and no part of the ledger.
+        answer.as_object_mut().map(|fields| fields.remove("advice"));
         assert_has(&s.loopctl(&format!("{command} --json")).exits(0).json(), answer);
     }
 

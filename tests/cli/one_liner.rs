@@ -57,11 +57,13 @@ fn another_prompt_condition_or_folder_is_another_job() {
     let s = Sandbox::new();
     s.write("elsewhere/.keep", "");
 
-    s.loopctl("run -p One --until true").exits(DONE);
-    s.loopctl("run -p Two --until true").exits(DONE);
-    s.loopctl("run -p One --until 'exit 0'").exits(DONE);
-    s.sh("cd elsewhere; loopctl run -p One --until true").exits(DONE);
-    s.loopctl("run -p One --until true --max-iterations 7").exits(DONE);
+    s.program("claude", "claude_ok");
+
+    s.loopctl("run -p One --until false --max-iterations 1").exits(EXHAUSTED);
+    s.loopctl("run -p Two --until false --max-iterations 1").exits(EXHAUSTED);
+    s.loopctl("run -p One --until 'exit 1' --max-iterations 1").exits(EXHAUSTED);
+    s.sh("cd elsewhere; loopctl run -p One --until false --max-iterations 1").exits(EXHAUSTED);
+    s.loopctl("run -p One --until false --max-iterations 7").exits(EXHAUSTED);
 
     assert_eq!(column(&jobs(&s), "name").len(), 4);
 }

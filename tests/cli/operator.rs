@@ -133,7 +133,7 @@ fn resume_goes_on_after_a_fatal_error() {
     s.job("");
     s.agent("[ $N -gt 1 ] || exit 77; touch DONE");
     s.loopctl("run").exits(BLOCKED);
-    s.loopctl("run").exits(BLOCKED).says("resume");
+    s.loopctl("run").exits(BLOCKED).says("loopctl answer job retry");
 
     s.loopctl("resume job").exits(0);
 

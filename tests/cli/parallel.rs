@@ -152,7 +152,6 @@ fn a_task_waits_for_those_that_it_depends_on_and_the_stop_condition_comes_last()
 
     assert_eq!((s.starts(), git(&s, "show loopctl/job:DONE")), (4, "work\nwork".into()));
     let page = Site::start(&s, "ui").page("/jobs/job", 200);
-    assert_eq!((page.matches("<path d=\"M81 ").count(), page.matches(" class=\"done\"><title>").count()), (1, 3));
     assert_mentions(&page, "Slot 1");
 }
 

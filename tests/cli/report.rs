@@ -28,7 +28,8 @@ fn report(s: &Sandbox) -> Value {
 }
 
 fn each_format(s: &Sandbox) -> [String; 3] {
-    ["text", "markdown", "html"].map(|format| s.loopctl(&format!("report job --format {format}")).exits(0).stdout)
+    ["text", "markdown", "html"]
+        .map(|format| s.loopctl(&format!("report job --full --format {format}")).exits(0).stdout)
 }
 
 fn seconds_in(report: &Value, phase: &str) -> Option<f64> {
@@ -79,7 +80,7 @@ fn a_job_that_needs_a_person_says_what_to_type() {
     s.agent("echo 'Invalid API key' >&2; exit 77");
     s.loopctl("run").exits(BLOCKED);
     for text in each_format(&s) {
-        for words in ["is blocked", "needs", "Invalid API key", "loopctl resume job"] {
+        for words in ["is blocked", "open question", "Invalid API key", "loopctl answer job retry"] {
             assert_mentions(&text, words);
         }
     }
@@ -130,8 +131,8 @@ fn foreign_text_stays_text() {
     s.job("name = '<i>job'\nlimits.max_iterations = 1");
     s.agent(r#"printf '<script>x</script> | `a` @all ![p](http://localhost/p) \033[31mred\n' >&2; exit 1"#);
     s.loopctl("run").exits(EXHAUSTED);
-    let [text, markdown, html] =
-        ["text", "md", "html"].map(|format| s.loopctl(&format!("report '<i>job' --format {format}")).exits(0).stdout);
+    let [text, markdown, html] = ["text", "md", "html"]
+        .map(|format| s.loopctl(&format!("report '<i>job' --full --format {format}")).exits(0).stdout);
     assert_mentions(&markdown, "# `<i>job` is exhausted");
     assert_mentions(&markdown, r"| `` exit 1: <script>x</script> \| `a` @all ![p](http://localhost/p) red `` |");
     assert_mentions(&html, "&lt;script&gt;x");
@@ -149,7 +150,7 @@ fn a_report_is_of_the_current_round() {
     s.loopctl("run").exits(DONE);
     let points = json!([{ "after_attempt": 2, "value": 0 }, { "after_attempt": 3, "value": 1 }]);
     assert_has(&report(&s), json!({ "attempts_covered": 1, "errors": [], "chart": { "points": points } }));
-    s.loopctl("report job").says("3 attempts in 2 rounds");
+    s.loopctl("report job --full").says("3 attempts in 2 rounds");
 }
 
 #[test]
@@ -157,7 +158,7 @@ fn a_pruned_history_keeps_its_totals_and_says_what_is_missing() {
     let s = Sandbox::new();
     run_with_setbacks(&s);
     s.loopctl_at("+3d", "prune --older-than 1d").exits(0);
-    s.loopctl("report job").exits(0).says("$1.30").says("cover the latest 1; the others were pruned");
+    s.loopctl("report job --full").exits(0).says("$1.30").says("cover the latest 1; the others were pruned");
 }
 
 #[test]
@@ -165,7 +166,7 @@ fn commits_keep_their_hashes_when_the_repository_is_gone() {
     let s = Sandbox::new();
     run_with_setbacks(&s);
     let head = s.sh("git rev-parse --short=8 HEAD; rm -rf .git").stdout;
-    s.loopctl("report job").exits(0).says(head.trim()).says("unknown; HEAD moved here from");
+    s.loopctl("report job --full").exits(0).says(head.trim()).says("unknown; HEAD moved here from");
 }
 
 #[test]

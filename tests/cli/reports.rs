@@ -15,7 +15,7 @@ fn status_tells_the_whole_story_on_one_screen(s: Sandbox) {
 
     let screen = s.loopctl("status job").exits(0).stdout;
 
-    for words in ["exhausted", "max_iterations", "DONE", "done.txt", "disk on fire", "loopctl re"] {
+    for words in ["exhausted", "max_iterations", "DONE", "done.txt", "disk on fire", "loopctl answer job more"] {
         assert_mentions(&screen, words);
     }
     assert!(screen.lines().count() <= 24, "{screen}");

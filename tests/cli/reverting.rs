@@ -232,10 +232,10 @@ fn the_report_shows_what_was_kept_and_reverted_the_best_and_the_noise() {
 
     let points = json!([{"best": 100}, {"best": 70}, {"value": 120, "best": 70, "reverted": true}, {"best": 50}]);
     assert_has(&s.loopctl("report job --json").json()["chart"], json!({"points": points}));
-    s.loopctl("report job")
+    s.loopctl("report job --full")
         .says("to a best of 50; 2 attempts kept and 1 reverted; the noise is about ±")
         .says("○ reverted");
-    s.loopctl("report job --format html").says("class=\"ring\"").says("class=\"noise\"").says("the best so far");
+    s.loopctl("report job --full --format html").says("class=\"ring\"").says("class=\"noise\"").says("the best so far");
 }
 
 #[test]

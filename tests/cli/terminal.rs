@@ -57,3 +57,26 @@ fn an_agent_that_asks_the_terminal_fails_instead_of_hanging() {
 
     assert_eq!(s.outcomes(), ["failed"]);
 }
+
+#[test]
+fn run_asks_its_question_and_goes_on() {
+    let s = Sandbox::new();
+    s.job("");
+    crate::questions::asks_once(&s);
+
+    in_terminal(&s, "In French.\n", "loopctl run").exits(DONE).says("Which greeting?").says("Say ahoy");
+
+    assert_mentions(&s.prompt(2), "In French.");
+}
+
+#[test]
+fn a_question_can_be_left_open_and_answered_later() {
+    let s = Sandbox::new();
+    s.job("limits.max_iterations = 1");
+    s.agent(":");
+
+    in_terminal(&s, "nonsense\n\x04", "loopctl run").exits(EXHAUSTED);
+    in_terminal(&s, "more\n", "loopctl answer").exits(0);
+
+    assert_has(&s.status(), json!({ "state": "active", "max_iterations": 2 }));
+}

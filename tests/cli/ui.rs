@@ -41,7 +41,7 @@ impl Site {
         response
     }
 
-    fn status(&self, request: &str, header: &str) -> u16 {
+    pub fn status(&self, request: &str, header: &str) -> u16 {
         self.send(request, header).split(' ').nth(1).unwrap().parse().unwrap()
     }
 }
@@ -125,7 +125,9 @@ fn the_fleet_is_paged_with_those_that_need_a_person_first() {
     assert_eq!(names("/?state=blocked"), "zulu");
     assert_eq!(names("/?q=J2"), numbered(20..30));
     let first = site.page("/", 200);
-    ["1 job needs you", "loopctl resume zulu", r#"href="/?page=2""#].iter().for_each(|it| assert_mentions(&first, it));
+    ["1 job needs you", "loopctl answer zulu retry", r#"href="/?page=2""#]
+        .iter()
+        .for_each(|it| assert_mentions(&first, it));
 }
 
 #[test]
@@ -231,7 +233,9 @@ fn a_jobs_page_has_its_tasks_and_reviews() {
     crate::report::run_plan(&s);
     let site = Site::start(&s, "ui");
     let page = site.page("/jobs/job", 200);
-    ["Greet &lt;b&gt;all", "Too &lt;u&gt;curt.", "loopctl tasks job"].iter().for_each(|it| assert_mentions(&page, it));
+    ["Greet &lt;b&gt;all", "Too &lt;u&gt;curt.", "loopctl answer job retry"]
+        .iter()
+        .for_each(|it| assert_mentions(&page, it));
     assert_eq!(each_after(&page, r#"<tr id="reviews-"#), ["2", "1"]);
     let review = site.page("/jobs/job/reviews/1", 200);
     [">needs work</dd>", "Too &lt;u&gt;curt.", "logs job 1 --review"]
@@ -247,11 +251,12 @@ fn a_long_plan_is_paged_and_its_approval_is_asked_for() {
     s.loopctl("tick").exits(0);
     let site = Site::start(&s, "ui");
     let (first, second) = (site.page("/jobs/job", 200), site.page("/jobs/job?tasks=2", 200));
-    // The graph has every task on each page, so the rows of the table are told by the tag before their title.
-    [">Step 50.", "/jobs/job?tasks=2#tasks", "loopctl approve job"].iter().for_each(|it| assert_mentions(&first, it));
+    [">Step 50.", "/jobs/job?tasks=2#tasks", "loopctl answer job approve"]
+        .iter()
+        .for_each(|it| assert_mentions(&first, it));
     assert_omits(&first, ">Step 51.");
     [">Step 51.", "51 to 60 of 60"].iter().for_each(|it| assert_mentions(&second, it));
-    assert_mentions(&site.page("/", 200), "Its plan waits for approval");
+    assert_mentions(&site.page("/", 200), "waits for approval");
 }
 
 #[test]

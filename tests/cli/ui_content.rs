@@ -24,14 +24,14 @@ fn only_jobs_that_a_person_can_help_are_said_to_need_one(s: Sandbox) {
 
     let fleet = site.page("/", 200);
     assert_mentions(&fleet, "<h1>2 jobs need you</h1>");
-    assert_mentions(&fleet, "loopctl approve approve-me");
-    assert_mentions(&fleet, "loopctl check ");
+    assert_mentions(&fleet, "loopctl answer approve-me approve");
+    assert_mentions(&fleet, "loopctl answer broken retry");
     drop(site);
     wait_until("them to be overdue", || !s.status_of("3")["overdue_since"].is_null());
 }
 
 #[test]
-fn the_command_for_a_failed_page_tries_the_pager_and_names_the_ledger() {
+fn the_command_for_a_failed_page_names_the_ledger() {
     let (mut s, pager) = (Sandbox::new(), Server::start());
     s.set_env("LOOPCTL_LEDGER", &format!("sqlite://{}", s.path("../other.db").display()));
     pager.reply(404, "");
@@ -41,8 +41,10 @@ fn the_command_for_a_failed_page_tries_the_pager_and_names_the_ledger() {
     let site = Site::start(&s, "ui");
 
     for path in ["/", "/jobs/job"] {
-        assert_mentions(&site.page(path, 200), "loopctl page test ");
-        assert_mentions(&site.page(path, 200), &format!("loop.toml --ledger {}</code>", s.ledger_url().unwrap()));
+        assert_mentions(
+            &site.page(path, 200),
+            &format!("answer job retry --ledger {}</code>", s.ledger_url().unwrap()),
+        );
     }
 }
 
@@ -62,7 +64,7 @@ fn an_attempt_and_a_task_show_their_diffs_and_what_verify_said() {
     let (job, first, task) =
         (site.page("/jobs/job", 200), site.page("/jobs/job/attempts/1", 200), site.page("/jobs/job/tasks/a", 200));
 
-    for words in ["verify failed", "verify passed", "href=\"/jobs/job/tasks/a\"", "merges loopctl/job"] {
+    for words in ["verify failed", "verify passed", "href=\"/jobs/job/tasks/a\"", "Merge loopctl/job"] {
         assert_mentions(&job, words);
     }
     assert_mentions(first.split_once("id=\"verify\"").unwrap().1.split_once("</section>").unwrap().0, "a is missing");

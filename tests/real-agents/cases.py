@@ -1,6 +1,9 @@
 """The cases that `run` puts each real CLI through. Start it through `run`, which isolates it."""
 
+import html
 import json
+import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -8,14 +11,17 @@ import sys
 import tempfile
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 from clis import CLIS
 
 PORT = 8099
 MOCK_URL = f"http://127.0.0.1:{PORT}"
+SITE = "http://127.0.0.1:7667"
 LIMIT_SECONDS = 7200
 DONE, EXHAUSTED, BLOCKED = 0, 3, 5
 
@@ -271,13 +277,13 @@ def reviewed_in_sandbox(job: Job) -> None:
     reviewed(job)
 
 
-def tutorial(job: Job) -> None:
-    """The manual's first page, command by command."""
+def as_a_new_user(job: Job) -> Callable[..., str]:
+    """Makes a repository with no job file, and gives a function that types a command there."""
     job.git("init", "--quiet")
     job.git("config", "user.name", "test")
     job.git("config", "user.email", "test@example.invalid")
-    job.git("commit", "--quiet", "--allow-empty", "--message=Start")
-    (job.workdir / "SPEC.md").write_text("A script that greets people.\n")
+    job.git("add", "-A")
+    job.git("commit", "--quiet", "--message=Start")
     defaults = job.home / ".config/loopctl/config.toml"
     defaults.parent.mkdir(parents=True)
     agent = job.set_up(job.name)
@@ -290,6 +296,20 @@ def tutorial(job: Job) -> None:
         assert ran.returncode == 0
         return ran.stdout
 
+    return type_in
+
+
+def wait_for(words: str, look: Callable[[], str]) -> str:
+    deadline = time.monotonic() + 120
+    while words not in (seen := look()):
+        assert time.monotonic() < deadline
+        time.sleep(2)
+    return seen
+
+
+def interview(job: Job) -> None:
+    (job.workdir / "SPEC.md").write_text("A script that greets people.\n")
+    type_in = as_a_new_user(job)
     options = ["The first argument", "The login name"]
     questions = [
         {"question": "Where does the name come from?", "options": options, "recommendation": options[0]},
@@ -305,25 +325,51 @@ def tutorial(job: Job) -> None:
     assert not (job.workdir / "written").exists(), "the interview's agent could write"
     job.git("add", "-A")
     job.git("commit", "--quiet", "--message=Specify the greeting")
-    type_in("run", "--detach")
-    type_in("logs", "-f", "--pretty")
-    deadline = time.monotonic() + 120
-    while "loopctl land" not in type_in("report"):
-        assert time.monotonic() < deadline
-        time.sleep(1)
+    assert "Ready to merge" in type_in("run")
+
+
+def tutorial(job: Job) -> None:
+    """The manual's first page, command by command."""
+    (job.workdir / "greet.sh").write_text("echo Hello\n")
+    (job.workdir / "test.sh").write_text("sh greet.sh world | grep -x 'Hello, world'\n")
+    type_in = as_a_new_user(job)
+    job.model_replies(
+        "ok:NEEDS_HUMAN: Which language?\nOPTION: English\nOPTION: Welsh",
+        "shell:echo 'echo Hello, $1' > greet.sh",
+        "ok:Done.\nWARNING: An empty name is not handled.",
+        "shell:echo '# Greets its first argument.' >> greet.sh",
+        "ok:Added the comment.",
+    )
+    budget = ["--max-cost", "5"] if job.cli.reports_cost else []
+    type_in("run", "-p", "Make greet.sh greet by name", "--until", "sh test.sh", "--worktree", *budget, "--detach")
+    wait_for("Welsh", lambda: type_in("answer"))
+
+    ui = [job.binary, "ui", "--answer", "--listen", SITE.removeprefix("http://")]
+    server = subprocess.Popen(ui, env={**job.env, "LOOPCTL_ANSWER_TOKEN": "a-long-secret"}, stderr=subprocess.PIPE)
+    job.cleanup.enter_context(server)
+    job.cleanup.callback(server.kill)
+    assert server.stderr and b"listening" in server.stderr.readline()
+    with urlopen(SITE) as fleet:
+        [question] = re.findall(r'href="(/jobs/[^"]+/questions/\w+)"', html.unescape(fleet.read().decode()))
+    headers = {"Authorization": "Bearer a-long-secret", "Origin": SITE}
+    urlopen(Request(SITE + question, b"answer=1", headers)).close()
+
+    assert "An empty name" in wait_for("Ready to merge", lambda: type_in("report"))
     assert "+echo Hello" in type_in("diff")
+    [again] = re.findall(r"next +loopctl (.*)", type_in("redo", "--text", "Add a comment that says what it does."))
+    type_in(*shlex.split(again))
     type_in("land")
     type_in("rm", "--yes")
-    assert job.git("show", "HEAD:greet.sh") == "echo Hello, $1\n"
+    assert job.git("show", "HEAD:greet.sh") == "echo Hello, $1\n# Greets its first argument.\n"
 
 
 EVERY_CLI = [done, dead_key, rate_limit, limit]
 FURTHER = {
     "claude": [
         *[unreachable, budget, token_budget, repeats, fallback, subscription, timeout, as_command],
-        *[reviewed, sandboxed, reviewed_in_sandbox, with_its_own_sandbox, tutorial],
+        *[reviewed, sandboxed, reviewed_in_sandbox, with_its_own_sandbox, interview, tutorial],
     ],
-    "codex": [unreachable, repeats, reviewed, sandboxed, reviewed_in_sandbox, tutorial],
+    "codex": [unreachable, repeats, reviewed, sandboxed, reviewed_in_sandbox, interview, tutorial],
     "gemini": [repeats, sandboxed],
     "opencode": [token_budget, repeats, sandboxed],
     "copilot": [repeats, sandboxed],

@@ -9,6 +9,7 @@ use crate::model::TaskId;
 use crate::model::agents::Role;
 use crate::model::change::Change;
 use crate::model::judge::Remark;
+use crate::model::plan::{Task, TaskState};
 use crate::model::record::Record;
 use crate::model::text::{one_line, some_of};
 
@@ -26,7 +27,7 @@ static WARNS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Each with its label.
-pub fn first(record: &Record) -> Vec<(&'static str, String)> {
+pub fn first(record: &Record, tasks: &[Task]) -> Vec<(&'static str, String)> {
     let evidence = &record.round.evidence;
     let on = |task: Option<&TaskId>| task.map(|task| format!(" in task {task}")).unwrap_or_default();
     let doubts = evidence.doubts.iter().chain(record.changes().flat_map(|change| &change.doubts)).map(|doubt| {
@@ -38,7 +39,7 @@ pub fn first(record: &Record) -> Vec<(&'static str, String)> {
         let task = task.as_ref().map(|task| format!("on task {task}: ")).unwrap_or_default();
         (if *by == Role::Review { "Reviewer" } else { "Agent" }, format!("{task}{words}"))
     });
-    let skipped = Vec::from_iter(&record.round.plan.skipped);
+    let skipped = Vec::from_iter(tasks.iter().filter(|task| task.state == TaskState::Skipped).map(|task| &task.id));
     let skipped = (!skipped.is_empty()).then(|| ("Skipped", format!("task {}", some_of(&skipped, 20))));
     let flaky = (!evidence.flaky.is_empty()).then(|| ("Flaky", some_of(&Vec::from_iter(&evidence.flaky), 10)));
     let unchecked = evidence

@@ -54,9 +54,12 @@ pub fn measure(board: &Board, looked_for: &str) -> Measurement {
     let (done, all) = (board.in_state(TaskState::Done).count(), board.0.len());
     let blocked = board.in_state(TaskState::Blocked).count();
     let weak = board.in_state(TaskState::Done).filter(|task| task.weakly_verified).count();
-    let remarks = [(blocked, "blocked"), (weak, "weakly verified")].into_iter().filter(|(tasks, _)| *tasks > 0);
+    let remarks =
+        [(blocked, "blocked"), (board.in_state(TaskState::Skipped).count(), "skipped"), (weak, "weakly verified")]
+            .into_iter()
+            .filter(|(tasks, _)| *tasks > 0);
     let remarks: String = remarks.map(|(tasks, remark)| format!(", {tasks} {remark}")).collect();
-    let verdict = if done == all { Verdict::Met } else { Verdict::Unmet };
+    let verdict = if board.is_done() { Verdict::Met } else { Verdict::Unmet };
     let check = Check::new(verdict, looked_for, format!("{done} of {} done{remarks}", count(all, "task")));
     let check = Check { value: Some(done as f64), target: Some(all as f64), ..check };
     Measurement { check, gauges: Vec::new(), evidence: Prose::default() }
@@ -188,16 +191,19 @@ impl Draft {
         let mut next = 0;
         while let Some(id) = out.get(next).cloned() {
             self.give_up_change_to(&id, "it was skipped".into(), now);
-            self.drop_task(&id);
-            let needs_it = |task: &&Task| {
-                task.state != TaskState::Done && task.depends_on.contains(&id) && !out.contains(&task.id)
-            };
+            match self.board.get(&id).is_some_and(|task| task.missing) {
+                true => self.drop_task(&id),
+                false => {
+                    self.edit_task(&id, |task| (task.state, task.asked, task.kept) = (TaskState::Skipped, None, None))
+                }
+            }
+            let needs_it =
+                |task: &&Task| !task.state.is_settled() && task.depends_on.contains(&id) && !out.contains(&task.id);
             let dependants = Vec::from_iter(self.board.0.iter().filter(needs_it).map(|task| task.id.clone()));
             out.extend(dependants);
             next += 1;
         }
         self.record.round.requests.retain(|it| !out.iter().any(|id| *it == Request::Change(Subject::Task(id.clone()))));
-        self.record.round.plan.skipped.extend(out.clone());
         out
     }
 

@@ -43,9 +43,7 @@ impl Draft {
         let board = Arc::make_mut(&mut self.board);
         let mut reworded = Vec::new();
         let mut known: HashMap<_, _> = board.0.drain(..).map(|task| (task.id.clone(), task)).collect();
-        for (planned, position) in
-            plan.tasks.iter().zip(0..).filter(|(it, _)| !self.record.round.plan.skipped.contains(&it.id))
-        {
+        for (planned, position) in plan.tasks.iter().zip(0..) {
             let before = known.remove(&planned.id);
             let is_under_way = |it: &Change| it.first_attempt.is_some() && !it.stage.is_given_up();
             let starts_afresh = is_first && !self.record.change_to(&planned.id).is_some_and(is_under_way);

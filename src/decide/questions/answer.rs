@@ -182,7 +182,7 @@ impl Draft {
         let skipped = self.leave_out(id, now);
         self.log(Decision::Task, format!("task {} skipped by {}", some_of(&skipped, 10), self.actor), now);
         // Done would say that there was work, and that it passed.
-        if self.board.0.is_empty() {
+        if self.board.0.iter().all(|task| task.state == TaskState::Skipped) {
             self.operate(&Operation::Stop, Some("every task was skipped"), now)?;
         }
         Ok(())

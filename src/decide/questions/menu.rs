@@ -45,7 +45,8 @@ pub(super) fn at_a_limit(record: &Record, now: Time) -> Vec<Answer> {
 }
 
 pub(super) fn on_block(record: &Record, block: &Block) -> Vec<Answer> {
-    let retry = |does: &str| offer(Action::Retry, does.replace("JOB", &shell_word(&record.name)));
+    let name = shell_word(&record.name);
+    let retry = |does: &str| offer(Action::Retry, does.replace("JOB", &name));
     match block.cause {
         BlockCause::NeedsHuman => {
             let options = options_in(&block.reason).zip(1..);
@@ -55,7 +56,13 @@ pub(super) fn on_block(record: &Record, block: &Block) -> Vec<Answer> {
         BlockCause::Review if record.settings.reverts() => vec![retry("Go on; the attempt was reverted"), reply()],
         BlockCause::Review => vec![retry("Go on, with as many reviews again; only a review ships the work"), reply()],
         BlockCause::Doubt | BlockCause::TestCounts => vec![
-            offer(Action::Accept, "Take the work as it is; read its diff first"),
+            match block.cause {
+                BlockCause::Doubt => offer(Action::Accept, "Take the work as it is; read its diff first"),
+                _ => offer(
+                    Action::Accept,
+                    "Take the new count; a job that is meant to delete tests sets `count_tests = false`",
+                ),
+            },
             offer(Action::Reject, "Have the agent take out what is in doubt"),
             offer(Action::Reply, "Send the work back with your words"),
         ],
@@ -63,9 +70,9 @@ pub(super) fn on_block(record: &Record, block: &Block) -> Vec<Answer> {
             let undo = "Save and undo the edits to protected files, and go on if no rule is still changed. \
                         What git does not hold, and the job file, you put back first";
             let undo = (record.guard.pin != Pin::None).then(|| offer(Action::Undo, undo));
-            undo.into_iter()
-                .chain([offer(Action::Accept, "Take whatever is changed as your own edit, and go on")])
-                .collect()
+            let accept =
+                format!("Take whatever is changed as your own edit, and go on; `loopctl diff {name}` shows it");
+            undo.into_iter().chain([offer(Action::Accept, accept)]).collect()
         }
         BlockCause::HiddenCheck if record.settings.reverts() && record.settings.has_goal() => vec![retry(
             "Go on, once `loopctl recover JOB --to N` has gone back to before the gain that is at fault; \

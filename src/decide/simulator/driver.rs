@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::rules::Witness;
+use crate::decide::Refusal;
+use crate::decide::questions::{self, Reply};
 use crate::decide::{Draft, Observation, Operation, Pace, Step, next, timing};
 use crate::model::agents::{Agent, Candidate, Outcome, Runner, Seat};
 use crate::model::budget::Limits;
@@ -153,7 +155,7 @@ impl World {
     pub fn operate(&mut self) {
         let mut draft = Draft::new(self.record.clone(), self.board.clone(), "operator", Pace::default());
         let now = self.now;
-        let accepted = match self.dice.u8(..16) {
+        let accepted = match self.dice.u8(..24) {
             0 => draft.operate(&Operation::Pause, None, now),
             1 => draft.operate(&Operation::Stop, None, now),
             2..7 => draft.operate(&Operation::Resume, None, now),
@@ -167,12 +169,29 @@ impl World {
                 draft.observe(Own, &Observation::Loaded(Arc::new(Job::new(String::new(), settings, agent))), now);
                 Ok(())
             }
+            16..23 => self.answer(&mut draft),
+            23 => draft.redo(self.dice.bool().then(|| "a".into()).as_ref(), "once more", now),
             _ => draft.receive(&[Event { at: now, source: "s".into(), text: "t".into(), quiet: false }], now).map(drop),
         };
         if accepted.is_ok() {
             self.store(&mut draft);
             self.is_overtaken = true;
         }
+    }
+
+    /// Any answer to any open question has to be taken, and has to settle it.
+    fn answer(&mut self, draft: &mut Draft) -> Result<(), Refusal> {
+        let now = self.now;
+        let open = |draft: &Draft| questions::of(draft.record(), &draft.board().0, &[], now);
+        let question = self.dice.choice(open(draft)).ok_or(Refusal("nothing is asked".into()))?;
+        let choice = self.dice.choice(&question.answers).unwrap().name;
+        let reply = Reply { question: question.id.clone(), choice, words: Some("words".into()), plan_version: None };
+        draft
+            .answer(&reply, &[], Err("not at hand"), now)
+            .unwrap_or_else(|refusal| panic!("{choice} to {question:?}: {refusal}"));
+        assert!(open(draft).iter().all(|it| it.id != question.id), "{choice} has not settled {question:?}");
+        self.witness.seen.insert(format!("answered {}", question.kind));
+        Ok(())
     }
 
     fn visit(&mut self) {

@@ -61,6 +61,10 @@ fn the_simulated_worlds_reach_every_state_and_stage() {
         "job discarded",
         "work fallback",
         "review fallback",
+        "task receiving",
+        "answered agent",
+        "answered doubt",
+        "answered limit",
     ]);
     let missing: Vec<_> =
         states.chain(stages).chain(others.map(String::from)).filter(|it| !seen.contains(it)).collect();

@@ -61,7 +61,7 @@ impl Witness {
     }
 
     pub fn check_start(&mut self, record: &Record, now: Time) {
-        let limits = record.settings.limits;
+        let limits = record.limits();
         assert_eq!(record.state(), State::Active, "started an agent for a job that is not active");
         assert!(record.open_attempt().is_none(), "started a second agent");
         let is_withheld = record.settings.confirm.max_failures.is_some();
@@ -69,14 +69,17 @@ impl Witness {
         match self.fresh_verdict {
             Some(Verdict::Unmet) => {}
             Some(Verdict::Error) => assert!(record.settings.dispatch_on_error, "a broken check spent an attempt"),
-            Some(Verdict::Met) => assert!(record.change(Own).is_some(), "worked on what is met and accepted"),
+            Some(Verdict::Met) => assert!(
+                record.change(Own).is_some() || !record.round.requests.is_empty(),
+                "worked on what is met and accepted"
+            ),
             None => panic!("started an agent without a verdict"),
         }
         let in_round = self.starts_in_round.entry(record.round.number).or_default();
         let today = self.starts_on_day.entry(now.date_naive()).or_default();
         *in_round += 1;
         *today += 1;
-        assert!(*in_round <= limits.max_iterations, "passed the cap");
+        assert!(*in_round <= limits.max_iterations.max(record.round.raised.max_iterations), "passed the cap");
         assert!(limits.max_iterations_per_day.is_none_or(|max| *today <= max), "passed the daily cap");
         assert!(limits.max_cost.is_none_or(|max| record.round.spend.charged_usd() < Some(max)), "started over budget");
     }

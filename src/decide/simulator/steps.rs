@@ -14,6 +14,7 @@ use crate::model::agents::{Outcome, Report, Role};
 use crate::model::budget::AccountHold;
 use crate::model::change::{BranchCommit, FolderState, Purpose, Saved, Subject, Tree};
 use crate::model::judge::{Check, Gauge, Measurement, Passed, TestCounts, Venue, Verdict, What};
+use crate::model::merge_queue::PlannedMerge;
 use crate::model::plan::{Plan, PlannedTask, TaskState, Verification};
 use crate::model::record::LaneId::Own;
 use crate::model::record::{BlockCause, Record};
@@ -145,6 +146,22 @@ impl World {
             Step::TakeOut(_) => {
                 self.tree = record.change(Own).unwrap().base.snapshot.as_ref().unwrap().parse().unwrap();
                 Observation::TakenOut
+            }
+            Step::PlanReceipt(_) if self.one_in(6) => Observation::ReceiptPlanned(None),
+            Step::PlanReceipt(_) => {
+                let (saved, onto) =
+                    (Saved { reference: "before".into(), state: self.folder() }, self.tree.to_string().into());
+                let conflicts = Vec::from_iter(self.one_in(4).then(|| "file".to_owned()));
+                Observation::ReceiptPlanned(Some(Box::new(PlannedMerge {
+                    saved,
+                    onto,
+                    tree: TreeId::default(),
+                    conflicts,
+                })))
+            }
+            Step::Receive(_) => {
+                self.edit_tree();
+                Observation::Received(Box::new(self.folder()))
             }
             _ if verdict.is_none() => {
                 self.witness.fresh_verdict = None;

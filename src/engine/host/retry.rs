@@ -21,8 +21,7 @@ impl Outage<'_> {
     /// Sleeps if another try is worthwhile, and otherwise hands the error back.
     pub async fn wait_or_give_up(&mut self, error: LedgerError) -> Result<(), LedgerError> {
         let Engine { disk_alarm, ledger, .. } = self.engine;
-        if error.is_out_of_room() || ledger.address().sqlite_file().is_some_and(|file| crate::files::is_disk_full(file))
-        {
+        if error.is_out_of_room() || ledger.address().sqlite_file().is_some_and(crate::files::is_disk_full) {
             disk_alarm.sound(&error.to_string()).await;
         }
         let cancelled = self.engine.shutdown.cancel.cause().is_some();

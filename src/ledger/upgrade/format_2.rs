@@ -146,7 +146,7 @@ fn stage_of_task(OldTask { task, .. }: &OldTask, record: &OldRecord) -> Option<S
         (_, TaskState::Done) => Stage::Landed { commit: None },
         (_, TaskState::Blocked) => Stage::Discarded { reason, saved_as: task.saved_as.clone() },
         (_, TaskState::InProgress) => Stage::Working,
-        (_, TaskState::Todo) => return None,
+        (_, TaskState::Todo | TaskState::Skipped) => return None,
     })
 }
 

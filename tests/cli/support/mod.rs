@@ -8,6 +8,7 @@ mod postgres;
 mod process;
 mod proxy;
 mod sandbox;
+mod telegram;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -22,6 +23,7 @@ pub use self::postgres::PrivatePostgres;
 pub use self::process::{Output, Process, Signal, is_alive};
 pub use self::proxy::Proxy;
 pub use self::sandbox::Sandbox;
+pub use self::telegram::Telegram;
 
 /// The exit codes of `run`, and of every command for `FAILED` and `REFUSED`.
 pub const DONE: i32 = 0;

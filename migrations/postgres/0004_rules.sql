@@ -11,8 +11,8 @@ WHERE status = 'pending' OR (status = 'failed' AND NOT EXISTS (
 ));
 CREATE INDEX pages_to_telegram ON pages (job) WHERE service = 'telegram';
 
--- The one process that asks Telegram for each bot's answers. `bot` is a digest of its token.
-CREATE TABLE pollers (bot TEXT PRIMARY KEY, holder TEXT NOT NULL, holds_until BIGINT NOT NULL);
+-- The one process that takes answers from each source: a Telegram bot, by its token's digest, or a job's thread.
+CREATE TABLE pollers (source TEXT PRIMARY KEY, holder TEXT NOT NULL, holds_until BIGINT NOT NULL);
 
 -- Job files that a scheduler has refused, and that no job was ever loaded from.
 CREATE TABLE refused_files (file TEXT PRIMARY KEY, cause TEXT NOT NULL);

@@ -11,7 +11,7 @@ use crate::engine::{self, Kept, Merge, Portion, now};
 use crate::git::job_branch;
 use crate::model::TaskId;
 use crate::model::job::Job;
-use crate::model::plan::TaskState;
+use crate::model::plan::{Task, TaskState};
 use crate::model::question::Conflict;
 use crate::model::record::{Record, State};
 use crate::model::text::{plain, shell_word, some_of};
@@ -45,7 +45,12 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let mut draft = global.draft_of(&job).await?;
     let unfinished =
         Vec::from_iter(draft.board().0.iter().filter(|task| !task.state.is_settled()).map(|task| task.id.clone()));
-    if portion == Portion::Finished {
+    let is_open_again = |task: &&Task| task.state != TaskState::Done && task.done_in.is_some();
+    if let Some(task) = draft.board().0.iter().find(is_open_again) {
+        let message =
+            format!("task {} is open again, and the branch has its earlier work, so nothing was changed", task.id);
+        return Err(Failure { code: COULD_NOT_WORK, message });
+    } else if portion == Portion::Finished {
         draft.forget_unfinished_tasks();
     } else if !unfinished.is_empty() && record.branch_to_land().is_some() {
         let name = shell_word(&record.name);

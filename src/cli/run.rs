@@ -10,7 +10,7 @@ use super::exit::{self, Failure, Outcome};
 use super::signals::{OnHangup, Signals};
 use super::watch::{Detail, Screen};
 use super::{ask, detach, report, rm, show, status};
-use crate::daemon::{Answers, Foreground, LoopExit};
+use crate::daemon::{self, Answers, Foreground, LoopExit, Threads};
 use crate::decide::Operation;
 use crate::engine::{self, Engine, PageSender, Scope, now};
 use crate::jobfile::{Flags, Source};
@@ -25,6 +25,7 @@ use crate::summary::Summary;
 use crate::workspace::rules;
 
 const LEDGER_PATIENCE: Duration = Duration::from_secs(30 * 60);
+const ISSUES_AT_ONCE: usize = 4;
 const PAGE_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
@@ -55,9 +56,9 @@ pub struct Args {
 }
 
 pub async fn execute(args: Args, global: &Global) -> Outcome {
-    let source = match args.flags.until {
+    let mut source = match args.flags.until {
         Some(_) => args.flags.source(&std::env::current_dir()?)?,
-        None => source_of(args.file.as_deref(), args.flags.level(), global).await?,
+        None => source_of(args.file.as_deref(), args.flags.level(), global).await?.for_issue(args.flags.issue),
     };
     if args.detach && !detach::is_in_the_background() {
         let engine = global.engine("run", Duration::ZERO).await?;
@@ -65,6 +66,9 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         warn_of_mistakes(&job);
         engine.take_over(&stored).await?;
         return detach::start(&global.find(&job.name).await?.record, args.json, global).await;
+    }
+    if let Some(template) = source.load().ok().filter(|job| job.settings.is_a_template()) {
+        return run_template(&template, &args, global).await;
     }
     let screen = Arc::new(Screen::new(args.watch, global.log_format));
     let mut session = Session::open(global, "run", source, Some(screen.clone())).await?;
@@ -78,7 +82,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
             context::plan_of(&*context::in_place(&job)?, &Board::default())?;
         }
         warn_of_mistakes(&job);
-        if stored.record.state() == State::Done && !job.settings.unmeasured {
+        if stored.record.state() == State::Done && !job.settings.unmeasured && stored.record.issue.is_none() {
             recheck(&session.engine, &job, &stored.record, global).await?;
         }
         if !global.find(&job.name).await?.record.is_over() {
@@ -106,6 +110,12 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
                 }
                 None if has_a_bot => answers.alongside(attended).await,
                 None => attended.await,
+            }
+        };
+        let attended = async {
+            match job.settings.asks_on_github() {
+                true => Threads::new(engine, &session.scope).around(attended).await,
+                false => attended.await,
             }
         };
         Ok::<_, Failure>((session.page_sender().alongside(attended).await?, job.clone()))
@@ -142,6 +152,21 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         .exit_code()
         .filter(|_| matches!(left, LoopExit::Signalled))
         .unwrap_or(exit::of_state(summary.state)))
+}
+
+/// A template has a job for each issue, and no end, so it is served.
+async fn run_template(template: &Job, args: &Args, global: &Global) -> Outcome {
+    if args.flags.level().is_some() {
+        return Err(Failure::usage("for a file with [issues], set `level` under [sandbox]"));
+    }
+    let engine = Arc::new(global.engine("run", LEDGER_PATIENCE).await?);
+    let signals = Signals::listen(engine.shutdown.clone(), Duration::ZERO, OnHangup::End)?;
+    let scope = Scope { paths: template.settings.file.iter().cloned().collect(), name: None };
+    match args.once {
+        true => Box::pin(daemon::tick(&engine, &scope, true, ISSUES_AT_ONCE)).await?,
+        false => Box::pin(daemon::serve(&engine, &scope, ISSUES_AT_ONCE, &false.into())).await?,
+    }
+    Ok(signals.exit_code().unwrap_or(exit::of_state(State::Active)))
 }
 
 /// A path that exists comes before a job of that name.

@@ -193,6 +193,7 @@ pub fn add_changes(facts: &mut Facts, job: &Summary) {
     let on_branch = |at: &BranchCommit| format!("{:.12} on {}", at.commit, at.branch);
     facts.maybe("landed", record.round.last_landing.as_ref().map(|landing| on_branch(&landing.at)));
     facts.maybe("push owed", record.push_owed().map(on_branch));
+    facts.maybe("issue", job.issue.as_ref().map(|issue| format!("{}: {}", issue.url, issue.title)));
     let pull_request = job.pull_request.as_ref();
     facts.maybe(
         "pull request",

@@ -11,6 +11,7 @@ use crate::engine::{self, now};
 use crate::jobfile::{self, Flags, Source};
 use crate::model::Time;
 use crate::model::agents::{Agent, Runner, Seat};
+use crate::model::issue::IssueWork;
 use crate::model::job::{Job, Settings};
 use crate::model::plan::{PlannedTask, TaskState};
 use crate::model::secrets::redact;
@@ -126,6 +127,11 @@ fn checks_on_done(job: &Job) -> Vec<(&'static str, String)> {
     let Settings { counted, confirm, .. } = &job.settings;
     let has_a_command = job.stop.iter().any(|part| part.count_key().is_some());
     let hidden = job.hidden_check.as_ref();
+    let template = if let Some(IssueWork::Template { label, max_open }) = &job.settings.issues {
+        Some((label, max_open))
+    } else {
+        None
+    };
     let accepted: Vec<_> = job.settings.accepted_doubts.iter().map(ToString::to_string).collect();
     let listed = [
         ("stop.count_tests", has_a_command.then(|| counted.stop.iter().any(Option::is_some).to_string())),
@@ -135,7 +141,16 @@ fn checks_on_done(job: &Job) -> Vec<(&'static str, String)> {
         ("confirm.accept", (!accepted.is_empty()).then(|| accepted.join(", "))),
         ("confirm.command", hidden.map(|hidden| hidden.condition.goal())),
         ("confirm.files", hidden.and_then(|hidden| Some(hidden.files.as_ref()?.display().to_string()))),
-        ("git.pull_request", job.settings.git.pull_request.then(|| true.to_string())),
+        (
+            "git.pull_request",
+            job.settings
+                .git
+                .pull_request
+                .then(|| if job.settings.git.until_merged { "until_merged" } else { "true" }.into()),
+        ),
+        ("issue", job.settings.issue_number().map(|number| number.to_string())),
+        ("issues.label", template.map(|(label, _)| label.clone())),
+        ("issues.max_open", template.map(|(_, max_open)| max_open.to_string())),
         ("confirm.max_failures", confirm.max_failures.map(|most| most.to_string())),
     ];
     listed.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()

@@ -71,7 +71,9 @@ async fn look_up(ledger: &Ledger, name: &str) -> Result<StoredJob, Error> {
         return Ok(stored);
     }
     let from_file = ledger.jobs_from(&jobfile::absolute(Path::new(name))).await?;
-    if let Some(stored) = from_file.into_iter().max_by_key(|stored| stored.record.loaded.at) {
+    if let Some(stored) =
+        from_file.into_iter().max_by_key(|it| (it.record.settings.template().is_none(), it.record.loaded.at))
+    {
         return Ok(stored);
     }
     let names: Vec<_> = ledger.directory().await?.into_iter().map(|(name, _)| name).collect();

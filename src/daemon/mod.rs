@@ -12,12 +12,14 @@ mod isolate;
 mod ping;
 mod registry;
 mod serve;
+mod threads;
 mod tick;
 mod triggers;
 
 pub use answers::Answers;
 pub use foreground::{Foreground, LoopExit, Stint};
 pub use serve::serve;
+pub use threads::Threads;
 pub use tick::tick;
 
 use crate::decide::timing;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::{isolate, visit_if_due};
 use crate::engine::{Engine, Error, Result, Scope, WakeRequest};
 use crate::jobfile::{self, Source};
+use crate::model::issue::split_job_name;
 use crate::model::job::Job;
 use crate::model::secrets::redact;
 
@@ -15,9 +16,9 @@ pub(super) struct JobRegistry<'a> {
     scope: &'a Scope,
     /// Only a name is kept of each job, so that thousands cost little memory.
     files: BTreeMap<PathBuf, Registered>,
-    /// Every job in scope. One whose file is gone or refused has no path, but may have an attempt to close.
-    pub jobs: HashMap<String, Option<PathBuf>>,
-    /// The jobs that need something between their wakes: a heartbeat, triggers, or a successor held back.
+    /// Every job in scope. One whose file is gone or refused has no source, but may have an attempt to close.
+    pub jobs: HashMap<String, Option<Source>>,
+    /// The jobs that need something between their wakes: a heartbeat, triggers, a successor held back, or issues.
     pub resident: HashMap<String, Arc<Job>>,
     /// Why each refused path was refused.
     pub refused: BTreeMap<PathBuf, String>,
@@ -79,7 +80,7 @@ impl<'a> JobRegistry<'a> {
         self.refused = refused;
         if changed {
             self.resident.retain(|name, _| taken.contains_key(name));
-            self.jobs = taken.into_iter().map(|(name, file)| (name, Some(file))).collect();
+            self.jobs = taken.into_iter().map(|(name, file)| (name, Some(Source::file(file)))).collect();
             self.adopt_orphans().await?;
             self.note_refusals().await?;
             self.hold_successors_back().await?;
@@ -120,7 +121,11 @@ impl<'a> JobRegistry<'a> {
         if !self.isolated(&job.name, Box::pin(registered)).await? {
             return Ok(None);
         }
-        match job.heartbeat.is_some() || job.settings.triggered || job.settings.then.is_some() {
+        match job.heartbeat.is_some()
+            || job.settings.triggered
+            || job.settings.then.is_some()
+            || job.settings.is_a_template()
+        {
             true => self.resident.insert(job.name.clone(), job.clone()),
             false => self.resident.remove(&job.name),
         };
@@ -173,8 +178,20 @@ impl<'a> JobRegistry<'a> {
         Ok(())
     }
 
-    /// Looks after the jobs that the ledger has under these paths, and that no file defines any more.
-    async fn adopt_orphans(&mut self) -> Result<()> {
+    /// Takes `name` for one of this process's jobs if a template here has made it, in this process or another.
+    pub fn adopt_issue(&mut self, name: &str) {
+        let is_a_template = |template| self.resident.get(template).is_some_and(|job| job.settings.is_a_template());
+        if let Some((template, number)) = split_job_name(name).filter(|(template, _)| is_a_template(*template))
+            && !self.jobs.contains_key(name)
+        {
+            let source = self.jobs[template].clone().map(|source| source.for_issue(Some(number)));
+            self.jobs.insert(name.to_owned(), source);
+        }
+    }
+
+    /// Looks after the jobs that the ledger has under these paths, and that no file defines by name. An issue's job
+    /// has its template's, and any other is an orphan.
+    pub async fn adopt_orphans(&mut self) -> Result<()> {
         let engine = self.engine;
         for (name, file) in engine.with_retry(|| engine.ledger.directory()).await? {
             let Some(file) = file.filter(|file| !self.jobs.contains_key(&name) && self.scope.covers(&name, Some(file)))
@@ -186,7 +203,12 @@ impl<'a> JobRegistry<'a> {
                 continue;
             }
             // Without a file or a record there is nothing to look after, and `status` still lists the job.
-            if engine.ledger.job(&name).await.is_err_and(|error| error.is_damaged_row()) {
+            let settings = match engine.ledger.job(&name).await {
+                Err(error) if error.is_damaged_row() => continue,
+                stored => stored.ok().flatten().map(|stored| stored.record.settings).unwrap_or_default(),
+            };
+            if let Some(Some(source)) = settings.template().and_then(|template| self.jobs.get(template)) {
+                self.jobs.insert(name, Some(source.clone().for_issue(settings.issue_number())));
                 continue;
             }
             let cause = self

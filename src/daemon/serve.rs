@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::convert::Infallible;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -11,7 +10,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::Instant;
 
 use super::registry::JobRegistry;
-use super::{Answers, isolate, ping, triggers, visit_if_due};
+use super::{Answers, Threads, isolate, ping, triggers, visit_if_due};
 use crate::engine::{Engine, PageSender, Result, Scope, WakeRequest, now};
 use crate::jobfile::Source;
 use crate::ledger::{Ledger, LedgerError};
@@ -53,7 +52,7 @@ pub async fn serve(engine: &Arc<Engine>, scope: &Scope, concurrency: usize, read
         fatal: None,
     };
     let page_sender = PageSender { engine, scope, longest_pause: Duration::from_secs(60) };
-    page_sender.alongside(Answers::new(engine).alongside(daemon.run())).await;
+    page_sender.alongside(Answers::new(engine).alongside(Threads::new(engine, scope).around(daemon.run()))).await;
     daemon.fatal.map_or(Ok(()), |error| Err(error.into()))
 }
 
@@ -161,6 +160,7 @@ impl Daemon<'_> {
         self.retry_at.retain(|_, until| *until > Instant::now());
         match self.engine.ledger.due_by(after(now(), POLL_EVERY), self.started.elapsed() < AFTER_A_RESTART).await {
             Ok(due) => {
+                due.iter().for_each(|(name, _)| self.registry.adopt_issue(name));
                 let ours = |name: &String| self.registry.jobs.contains_key(name) && !self.retry_at.contains_key(name);
                 self.queue = due.into_iter().filter(|(name, _)| ours(name) && !self.visiting.contains(name)).collect();
                 true
@@ -197,9 +197,9 @@ impl Daemon<'_> {
         while self.visits.len() < self.concurrency
             && let Some((name, _)) = self.queue.pop_front_if(|(_, at)| *at <= now)
         {
-            let file = self.registry.jobs.get(&name).cloned().flatten();
+            let source = self.registry.jobs.get(&name).cloned().flatten();
             self.visiting.insert(name.clone());
-            self.visits.spawn(visit(self.engine.clone(), name, file, self.others_wait.clone()));
+            self.visits.spawn(visit(self.engine.clone(), name, source, self.others_wait.clone()));
         }
         self.others_wait.store(self.queue.front().is_some_and(|(_, at)| *at <= now), Ordering::Relaxed);
     }
@@ -209,10 +209,9 @@ impl Daemon<'_> {
 async fn visit(
     engine: Arc<Engine>,
     name: String,
-    file: Option<PathBuf>,
+    mut source: Option<Source>,
     others_wait: Arc<AtomicBool>,
 ) -> (String, Duration) {
-    let mut source = file.map(Source::file);
     let request = WakeRequest { source: source.as_mut(), others_wait: Some(&others_wait), ..WakeRequest::default() };
     let visited = async {
         let Some(stored) = engine.ledger.job(&name).await? else { return Ok(None) };

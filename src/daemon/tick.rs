@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
-use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 
 use super::registry::JobRegistry;
-use super::{Answers, isolate, link_to_predecessors, ping, triggers, visit_if_due};
+use super::{Answers, Threads, isolate, link_to_predecessors, ping, triggers, visit_if_due};
 use crate::decide::{Pace, timing};
 use crate::engine::{Engine, Error, PageSender, Result, Scope, WakeRequest};
 use crate::jobfile::Source;
@@ -20,7 +19,28 @@ use crate::model::text::{moment, some_of};
 /// A job that fails for a cause of its own likewise fails the tick only at its end.
 pub async fn tick(engine: &Engine, scope: &Scope, at_once: bool, concurrency: usize) -> Result<()> {
     let mut registry = JobRegistry::new(engine, scope);
-    let names = registry.refresh().await?;
+    let mut names = registry.refresh().await?;
+    let pace = Pace { ticking: true, retry_check: true, at_once, judge_only: false };
+    // Templates come first, so that an issue's job has its first wake in the tick that makes it.
+    let mut outcomes = Vec::new();
+    for name in Vec::from_iter(
+        names.extract_if(.., |name| registry.resident.get(name).is_some_and(|job| job.settings.is_a_template())),
+    ) {
+        let stored = engine.with_retry(|| engine.ledger.job(&name)).await?;
+        let Some((stored, source)) = stored.zip(registry.jobs[&name].clone()) else { continue };
+        outcomes
+            .push((name.clone(), isolate::for_job(engine, &name, Box::pin(wake(engine, stored, source, pace))).await));
+    }
+    if !outcomes.is_empty() {
+        registry.adopt_orphans().await?;
+    }
+    names.extend(
+        registry
+            .jobs
+            .iter()
+            .filter(|(_, source)| source.as_ref().is_some_and(Source::is_for_an_issue))
+            .map(|(name, _)| name.clone()),
+    );
     let scan = async || {
         for job in registry.resident.values() {
             triggers::scan_once(engine, job).await;
@@ -28,31 +48,11 @@ pub async fn tick(engine: &Engine, scope: &Scope, at_once: bool, concurrency: us
     };
     scan().await;
     Box::pin(Answers::new(engine).take_waiting()).await;
-    let mut jobs = Vec::new();
-    for name in names {
-        let stored = engine.with_retry(|| engine.ledger.job(&name)).await?;
-        let Some((mut stored, file)) = stored.zip(registry.jobs.get(&name).cloned().flatten()) else { continue };
-        if scope.paths == [file.as_path()] {
-            stored = link_to_predecessors(engine, stored, &Source::file(file.clone())).await?;
-        }
-        jobs.push((stored, file));
-    }
-    jobs.sort_by_key(|(stored, _)| timing::next_wake(&stored.record));
-
-    let pace = Pace { ticking: true, retry_check: true, at_once, judge_only: false };
     let page_sender = PageSender { engine, scope, longest_pause: Duration::ZERO };
-    let waiting = Mutex::new(BTreeSet::from_iter(jobs.iter().map(|(stored, _)| stored.record.name.clone())));
-    let wakes = jobs.into_iter().map(async |(stored, file): (StoredJob, PathBuf)| {
-        let name = stored.record.name.clone();
-        waiting.lock().expect("no holder panics").remove(&name);
-        let outcome = isolate::for_job(engine, &name, wake(engine, stored, file, pace)).await;
-        (name, outcome)
-    });
-    let woken = futures_util::stream::iter(wakes).buffer_unordered(concurrency).collect::<Vec<_>>();
-    let outcomes = tokio::select! {
-        outcomes = page_sender.alongside(woken) => outcomes,
-        never = note_queue(engine, &waiting) => match never {},
-    };
+    let mut threads = Threads::new(engine, scope);
+    outcomes.extend(
+        page_sender.alongside(threads.around(wake_all(engine, scope, &registry, names, pace, concurrency))).await?,
+    );
     let ledger_answered =
         !outcomes.iter().any(|(_, outcome)| matches!(outcome, Err(Error::Ledger(error)) if !error.is_damaged_row()));
     if ledger_answered {
@@ -89,6 +89,38 @@ pub async fn tick(engine: &Engine, scope: &Scope, at_once: bool, concurrency: us
     }
 }
 
+/// The longest waiting first. Gives what came of each.
+async fn wake_all(
+    engine: &Engine,
+    scope: &Scope,
+    registry: &JobRegistry<'_>,
+    names: Vec<String>,
+    pace: Pace,
+    concurrency: usize,
+) -> Result<Vec<(String, Result<()>)>> {
+    let mut jobs = Vec::new();
+    for name in names {
+        let stored = engine.with_retry(|| engine.ledger.job(&name)).await?;
+        let Some((mut stored, source)) = stored.zip(registry.jobs.get(&name).cloned().flatten()) else { continue };
+        if source.path().is_some_and(|file| scope.paths == [file]) {
+            stored = link_to_predecessors(engine, stored, &source).await?;
+        }
+        jobs.push((stored, source));
+    }
+    jobs.sort_by_key(|(stored, _)| timing::next_wake(&stored.record));
+    let waiting = Mutex::new(BTreeSet::from_iter(jobs.iter().map(|(stored, _)| stored.record.name.clone())));
+    let wakes = jobs.into_iter().map(async |(stored, source): (StoredJob, Source)| {
+        let name = stored.record.name.clone();
+        waiting.lock().expect("no holder panics").remove(&name);
+        let outcome = isolate::for_job(engine, &name, wake(engine, stored, source, pace)).await;
+        (name, outcome)
+    });
+    tokio::select! {
+        outcomes = futures_util::stream::iter(wakes).buffer_unordered(concurrency).collect() => Ok(outcomes),
+        never = note_queue(engine, &waiting) => match never {},
+    }
+}
+
 /// Keeps the jobs that this tick has yet to reach from being taken for overdue.
 async fn note_queue(engine: &Engine, waiting: &Mutex<BTreeSet<String>>) -> Infallible {
     loop {
@@ -100,8 +132,8 @@ async fn note_queue(engine: &Engine, waiting: &Mutex<BTreeSet<String>>) -> Infal
     }
 }
 
-async fn wake(engine: &Engine, stored: StoredJob, file: PathBuf, pace: Pace) -> Result<()> {
-    let request = WakeRequest { source: Some(&mut Source::file(file)), pace, ..WakeRequest::default() };
+async fn wake(engine: &Engine, stored: StoredJob, mut source: Source, pace: Pace) -> Result<()> {
+    let request = WakeRequest { source: Some(&mut source), pace, ..WakeRequest::default() };
     if engine.shutdown.draining.is_cancelled() || visit_if_due(engine, &stored, request).await?.is_some() {
         return Ok(());
     }

@@ -60,6 +60,8 @@ pub(super) struct Wake {
     /// The plan file as it was read since an agent last ran.
     pub(super) plan: Option<Arc<Plan>>,
     pub(super) gate: Option<Measurement>,
+    /// What a template has found among the issues.
+    pub intake: Option<String>,
     pub(super) newest_event: u64,
     pub(super) slots: Slots,
 }

@@ -16,6 +16,7 @@ mod budget;
 mod change;
 pub mod doubts;
 mod draft;
+pub mod issues;
 mod job;
 mod judge;
 mod merge_queue;

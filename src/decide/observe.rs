@@ -8,11 +8,13 @@ use std::sync::Arc;
 
 use super::change::Event;
 use super::confirm::Confirmation;
+use super::issues::{Intake, NoRoomToday};
 use super::pull_request::PullRequestNews;
 use super::{Batch, Breach, Checked, Draft, Finish, StepFailure, Verified, counts, experiment, timing};
 use crate::model::agents::{Absence, AbsenceCause, Role, Seat};
 use crate::model::budget::{AccountHold, AccountLoad};
 use crate::model::change::{BranchCommit, Edit, FolderState, Purpose, Push, Saved, Stage, Subject, TreeMark};
+use crate::model::issue::Issue;
 use crate::model::job::Job;
 use crate::model::judge::{Baseline, Check, FailedTests, Gauge, Measurement, Verdict};
 use crate::model::merge_queue::PlannedMerge;
@@ -59,6 +61,9 @@ pub enum Observation {
     Received(Box<FolderState>),
     Destination(Destination),
     PullRequest(PullRequestNews),
+    Issue(Issue),
+    Intake(Intake),
+    NoRoomToday(NoRoomToday),
     /// In a fresh checkout, the check does not know yet.
     Pending(Check),
     /// The job file as it now stands.
@@ -188,6 +193,9 @@ impl Draft {
                 self.clear_step_failures(now);
             }
             Observation::PullRequest(news) => self.take_news(news, now),
+            Observation::Issue(issue) => self.pin_issue(issue, now),
+            Observation::Intake(intake) => self.take_intake(intake, now),
+            Observation::NoRoomToday(no_room) => self.wait_for_room(no_room, now),
             Observation::Pending(check) => self.take_pending_check(lane, check, now),
             Observation::Loaded(job) => {
                 self.release_pin();

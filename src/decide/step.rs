@@ -2,7 +2,7 @@
 
 use super::doubts::settle;
 use super::questions::{self, Incoming, requests};
-use super::{Draft, Pace, counts, fallback, limits, pull_request, slots, timing};
+use super::{Draft, Pace, counts, fallback, issues, limits, pull_request, slots, timing};
 use crate::decide::plan;
 use crate::model::agents::{Role, Seat};
 use crate::model::change::{BranchCommit, Change, Saved, Stage, Subject};
@@ -22,6 +22,10 @@ pub enum Step {
     EnsureWorktree,
     /// Ask `gh` where the pull request will go, which also shows that it is logged in.
     FindDestination,
+    /// Pin the text of the issue that the job is to resolve.
+    ReadIssue,
+    /// Make a job of each labelled issue that there is room for.
+    TakeIssues,
     SetUp,
     Prepare,
     ReadPlan,
@@ -44,7 +48,9 @@ pub enum Step {
     Push(BranchCommit),
     /// Open the pull request, or bring its body up to date.
     DescribePullRequest,
+    /// Ask how the pull request stands: its base, its comments and its checks.
     AskForChecks,
+    ReplyToComments,
     /// Let the slots take their own steps, until none has one left.
     RunSlots {
         may_start: bool,
@@ -125,6 +131,7 @@ impl Step {
                 | Self::Merge(_)
                 | Self::Receive(_)
                 | Self::DescribePullRequest
+                | Self::ReplyToComments
         )
     }
 }
@@ -156,7 +163,7 @@ pub fn revert_step(draft: &Draft, now: Time) -> Option<Step> {
 fn next_in_wake(draft: &Draft, now: Time) -> Step {
     let (record, wake) = (&draft.record, &draft.wake);
     if wake.measured {
-        return after_check(draft, now);
+        return if record.settings.is_a_template() { issues::step(draft) } else { after_check(draft, now) };
     }
     // What `prepare` changes must not be credited to an attempt that is still to be judged.
     let judge_first = record.settings.prepares && record.next.step_at().is_some();
@@ -170,8 +177,10 @@ fn before_check(draft: &Draft, now: Time) -> Step {
     let Draft { record, wake, .. } = draft;
     let settings = &record.settings;
     match owed_step(draft, now) {
-        _ if settings.git.worktree && !wake.whole.contains(&Own) => Step::EnsureWorktree,
         _ if settings.git.pull_request && record.round.pull_request.destination().is_none() => Step::FindDestination,
+        _ if settings.is_a_template() => issues::step(draft),
+        _ if settings.issue_number().is_some() && record.issue.is_none() => Step::ReadIssue,
+        _ if settings.git.worktree && !wake.whole.contains(&Own) => Step::EnsureWorktree,
         _ if settings.sets_up && record.lanes[Own].setup == Setup::Owed => Step::SetUp,
         None if settings.prepares && wake.may_dispatch && !wake.prepared => Step::Prepare,
         _ if settings.plan.is_some() && wake.plan.is_none() => Step::ReadPlan,

@@ -4,7 +4,7 @@
 //! until the job has to wait or has ended. Each of these imports only from those after it:
 //!
 //! - `driver` is the one loop, and the only part that changes a record. `branch` is `land`, and `removal` is `rm`.
-//! - `agents`, `change`, `commands`, `merge_queue`, `plan` and `pull_request` are the steps, by subject.
+//! - `agents`, `change`, `commands`, `issues`, `merge_queue`, `plan` and `pull_request` are the steps, by subject.
 //! - `belongings` watches the user's own things around them.
 //! - `step` is what a step works with.
 //! - `judge` runs every check, and `rules` compares the rules around every child.
@@ -18,6 +18,7 @@ mod commands;
 mod doubts;
 mod driver;
 mod host;
+mod issues;
 mod judge;
 mod merge_queue;
 mod plan;
@@ -36,6 +37,7 @@ pub use host::confinement::{guardian_for, guardian_for_git, hide_ledger, sandbox
 pub use host::disk_alarm::DiskAlarm;
 pub use host::page_sender::{PageSender, Scope};
 pub use host::scratch::{Scratch, sweep};
+pub use host::work_folder::environment;
 pub use host::work_folder::{folder_to_read, in_worktree};
 pub use host::{Engine, Error, Result, Shutdown, Watcher, host_name, now};
 pub use judge::audit::{Audit, measure_alone, measure_clean, measure_each_part, measure_noise};

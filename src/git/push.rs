@@ -1,13 +1,14 @@
 //! Pushing a landed commit, by its id, to the job's branch on the remote that git itself would choose.
 
 use super::{Git, GitError, Kind, Result};
+use crate::model::CommitId;
 use crate::model::change::BranchCommit;
 use crate::model::command::Ending;
+use crate::model::pull_request::Destination;
 use crate::model::secrets::mask_passwords;
 
-/// A fetch with these moves no ref.
-const ONLY_OBJECTS: [&str; 5] =
-    ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
+/// A fetch with these moves no ref but one that it names.
+const ONLY_NAMED: [&str; 5] = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
 
 pub enum Pushed {
     /// The remote has the commit. Holds the remote's name, fit to show.
@@ -58,15 +59,58 @@ impl Git<'_> {
         Ok(has_files && self.call(&["config", "filter.lfs.clean"]).answer().await?.is_some())
     }
 
-    /// True when someone has pushed the commit by hand, with more on top. No ref of the user's moves.
+    /// True when someone has pushed the commit by hand, with more on top.
     async fn remote_has(&self, remote: &str, branch: &str, commit: &str) -> Result<bool> {
+        match self.fetch_tip(remote, branch).await? {
+            Some(tip) => self.is_ancestor(commit, &tip).await,
+            None => Ok(false),
+        }
+    }
+
+    /// Gives the tip of the remote's `branch`. It is fetched as `git fetch` would, so that its commits count as the
+    /// remote's, and not as an agent's.
+    async fn fetch_tip(&self, remote: &str, branch: &str) -> Result<Option<CommitId>> {
         let reference = format!("refs/heads/{branch}");
         let listed = self.call(&["ls-remote", "--", remote, &reference]).text().await?;
         let Some(tip) = listed.lines().find_map(|line| line.strip_suffix(&reference)).map(str::trim) else {
-            return Ok(false);
+            return Ok(None);
         };
-        self.call(&["fetch"]).args(ONLY_OBJECTS).args(["--", remote, &reference]).run().await?;
-        self.is_ancestor(commit, tip).await
+        let tracking =
+            format!("refs/remotes/{}/{branch}", if remote.contains([':', '/']) { "loopctl" } else { remote });
+        if self.commit_named(&tracking).await?.as_deref() != Some(tip) {
+            let refspec = format!("+{reference}:{tracking}");
+            self.call(&["fetch"]).args(ONLY_NAMED).args(["--", remote, &refspec]).slow().run().await?;
+        }
+        Ok(Some(tip.into()))
+    }
+
+    pub async fn fetch_own(&self, branch: &str) -> Result<Option<CommitId>> {
+        self.fetch_tip(&self.push_remote(branch).await?, branch).await
+    }
+
+    /// The tip of a pull request's base. Where the job's `branch` goes to a fork, another remote has that.
+    pub async fn fetch_base(&self, to: &Destination, branch: &str) -> Result<Option<CommitId>> {
+        let remotes = self.call(&["remote", "--verbose"]).text().await?;
+        let has_it = |address: &str| {
+            let path = address.trim_end_matches('/').trim_end_matches(".git").to_lowercase().replace(':', "/");
+            path.ends_with(&format!("/{}", to.repository.to_lowercase()))
+        };
+        let named = remotes.lines().find(|line| line.split_whitespace().nth(1).is_some_and(has_it));
+        match named.and_then(|line| line.split_whitespace().next()) {
+            Some(remote) => self.fetch_tip(remote, &to.base).await,
+            None => self.fetch_tip(&self.push_remote(branch).await?, &to.base).await,
+        }
+    }
+
+    /// Fails if the remote would let this user push nothing at all.
+    pub async fn try_pushing(&self, branch: &str) -> Result<()> {
+        let (remote, refspec) = (self.push_remote(branch).await?, format!("HEAD:refs/heads/{branch}"));
+        let output = self
+            .call(&["push", "--dry-run", "--no-verify", "--no-follow-tags", "--", &remote, &refspec])
+            .output()
+            .await;
+        // With exit 1 the remote was reached, and only has other commits.
+        if output.ending == Ending::Exited(1) { Ok(()) } else { output.checked().map(drop) }
     }
 
     /// The address of the remote that `branch` is pushed to, and the branch that is checked out here, if that remote has it.
@@ -89,7 +133,7 @@ impl Git<'_> {
             return Ok(false);
         }
         if self.commit_named(tip).await?.is_none() {
-            let fetch = self.call(&["fetch"]).args(ONLY_OBJECTS).args(["--", &self.push_remote(branch).await?, tip]);
+            let fetch = self.call(&["fetch"]).args(ONLY_NAMED).args(["--", &self.push_remote(branch).await?, tip]);
             match fetch.run().await {
                 Err(error) if error.kind == Kind::Unclear => return Ok(false),
                 fetched => fetched?,

@@ -1,85 +1,119 @@
-//! The body of a job's pull request: what its work rests on.
+//! The title and the body of a job's pull request: the short form of the morning's report.
 //!
 //! Whatever a user, an agent or a check has written goes into a code span, where it can neither mention, link nor close anything.
 
+use crate::decide::to_read;
 use crate::model::agents::Role;
 use crate::model::plan::{Board, ReviewVerdict, Task, TaskState};
 use crate::model::pull_request::Checks;
 use crate::model::record::Record;
-use crate::model::secrets::redact;
-use crate::model::text::{code_span, count, dollars, one_line};
+use crate::model::secrets::{redact, without_leaks};
+use crate::model::text::{self, code_span, count, dollars, one_line};
 
 /// With these, a body stays below GitHub's limit of 65,536 characters.
-const TASKS_LISTED: usize = 150;
+const TASKS_LISTED: usize = 100;
+const FILES_LISTED: usize = 50;
+const REMARKS_LISTED: usize = 30;
+const REMARK_BYTES: usize = 700;
 const LINE_BYTES: usize = 150;
+const TITLE_BYTES: usize = 120;
 
 const START: &str = "<!-- loopctl ";
 const END: &str = "\n<!-- end of loopctl's part -->";
+
+/// What a pull request is to say.
+pub struct Description<'a> {
+    pub record: &'a Record,
+    pub board: &'a Board,
+    pub commit: &'a str,
+    pub title: String,
+    /// Each path with what became of it, such as `+3 -1`. The largest change comes first.
+    pub files: Vec<(String, String)>,
+}
 
 /// By this a job knows its pull request after a crash, even if someone has closed it meanwhile.
 pub fn mark(record: &Record) -> String {
     format!("{START}{} {}.{} -->", record.uid, record.round.number, record.round.pull_request.earlier())
 }
 
-/// What people have written around loopctl's part of the `present` body stays.
-pub fn write(present: &str, record: &Record, board: &Board, commit: &str) -> String {
-    let own = format!("{}\n{}\n{END}", mark(record), evidence(record, board, commit));
-    let ends = present.find(START).and_then(|start| Some((start, start + present[start..].find(END)? + END.len())));
-    match ends {
-        Some((start, end)) => [&present[..start], &own, &present[end..]].concat(),
-        None => format!("{present}\n\n{own}").trim_start().to_owned(),
-    }
+fn title_mark(title: &str) -> String {
+    format!("<!-- title {} -->", &text::digest(title)[..8])
 }
 
-fn code(text: &str, most_bytes: usize) -> String {
-    code_span(&one_line(&redact(text), most_bytes))
+/// A title becomes a commit's subject, where `fixes #1` would close an issue.
+pub fn as_title(words: &str) -> String {
+    one_line(&without_leaks(&redact(words)), TITLE_BYTES).replace('#', "\u{ff03}")
 }
 
-fn evidence(record: &Record, board: &Board, commit: &str) -> String {
-    let (round, settings) = (&record.round, &record.settings);
-    let checks = round
-        .pull_request
-        .opened()
-        .filter(|it| it.commit.as_str() == commit)
-        .map(|it| it.checks)
-        .and_then(Checks::settlement);
-    let cost = round.spend.charged_usd().map(|usd| format!(", for {}", dollars(usd))).unwrap_or_default();
-    let review =
-        record.last(Role::Review).filter(|it| it.round == round.number && it.verdict == Some(ReviewVerdict::Ship));
-    let facts = [
-        Some(("Commit", format!("`{commit}`"))),
-        record.last_check().map(|check| ("Last check", code(&check.describe(), 2000))),
-        round.evidence.confirmed.map(|confirmed| ("Confirmed", confirmed.describe())),
-        review.map(|it| ("Review", format!("shipped by {}", code(&it.describe_agent(), LINE_BYTES)))),
-        (!round.evidence.protected.is_empty()).then(|| ("Protected", code(&round.evidence.protected.join(", "), 2000))),
-        Some(("Sandboxed", if settings.is_sandboxed() && round.evidence.sandboxed { "yes" } else { "no" }.into())),
-        Some(("Work", count(round.attempts, "attempt") + &cost)),
-        Some((
-            "Checks here",
-            checks.map_or("not awaited yet, so the job is not done".into(), |result| result.to_string()),
-        )),
-    ];
-    let mut lines = vec![format!("The work of the loopctl job {}.\n", code(&record.name, LINE_BYTES))];
-    lines.extend(facts.into_iter().flatten().map(|(label, value)| format!("- **{label}:** {value}")));
-    for doubt in round.evidence.doubts.iter().take(TASKS_LISTED) {
-        let settled = doubt
-            .settler()
-            .map_or("not settled".into(), |by| format!("settled by {}", code(&by.to_string(), LINE_BYTES)));
-        lines.push(format!("- **Doubt:** {}, {settled}", code(&doubt.to_string(), 2000)));
+pub(super) fn code(text: &str, most_bytes: usize) -> String {
+    code_span(&one_line(&without_leaks(&redact(text)), most_bytes))
+}
+
+/// For several lines, in a fence that none of them can close.
+pub(super) fn block(text: &str) -> String {
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}text\n{}\n{fence}", text::plain(&without_leaks(&redact(text))))
+}
+
+fn list(heading: &str, items: Vec<String>, most: usize) -> Option<String> {
+    let more = items.len().checked_sub(most + 1).map(|more| format!("and {} more", more + 1));
+    let lines = String::from_iter(items.into_iter().take(most).chain(more).map(|item| format!("\n- {item}")));
+    (!lines.is_empty()).then(|| format!("### {heading}\n{lines}"))
+}
+
+impl Description<'_> {
+    /// The title and the body. A title that a person has given stays, and so does what they wrote around loopctl's part.
+    pub fn over(&self, title: &str, body: &str) -> (String, String) {
+        let title = if title.is_empty() || body.contains(&title_mark(title)) { &self.title } else { title };
+        let own = format!("{}{}\n\n{}\n{END}", mark(self.record), title_mark(&self.title), self.report());
+        let ends = body.find(START).and_then(|start| Some((start, start + body[start..].find(END)? + END.len())));
+        let body = match ends {
+            Some((start, end)) => [&body[..start], &own, &body[end..]].concat(),
+            None => format!("{body}\n\n{own}").trim_start().to_owned(),
+        };
+        (title.to_owned(), body)
     }
-    lines.extend(
-        round.evidence.questions.iter().take(TASKS_LISTED).map(|it| format!("- **Question:** {}", code(it, 2000))),
-    );
-    if !board.0.is_empty() {
-        lines.push(format!(
-            "\n**{} of {} done**\n",
-            board.in_state(TaskState::Done).count(),
-            count(board.0.len(), "task")
-        ));
-        lines.extend(board.0.iter().take(TASKS_LISTED).map(task_line));
-        lines.extend(board.0.len().checked_sub(TASKS_LISTED + 1).map(|more| format!("- and {} more", more + 1)));
+
+    fn report(&self) -> String {
+        let Self { record, board, files, .. } = self;
+        let remark = |(label, words): (&str, String)| format!("**{label}:** {}", code(&words, REMARK_BYTES));
+        let done = format!("{} of {} done", board.in_state(TaskState::Done).count(), count(board.0.len(), "task"));
+        let changed = files.iter().map(|(path, change)| format!("{} {change}", code(path, LINE_BYTES))).collect();
+        let parts = [
+            list("Read first", to_read::first(record, &board.0).into_iter().map(remark).collect(), REMARKS_LISTED),
+            record.issue.as_ref().map(|issue| format!("Closes #{}.", issue.number)),
+            list(&done, board.0.iter().map(task_line).collect(), TASKS_LISTED),
+            list(&format!("{} changed", count(files.len(), "file")), changed, FILES_LISTED),
+            list("What it rests on", self.evidence(), usize::MAX - 1),
+        ];
+        Vec::from_iter(parts.into_iter().flatten()).join("\n\n")
     }
-    lines.join("\n")
+
+    fn evidence(&self) -> Vec<String> {
+        let (record, round) = (self.record, &self.record.round);
+        let opened = round.pull_request.opened().filter(|it| it.commit.as_str() == self.commit);
+        let checks = opened.map(|it| it.checks).and_then(Checks::settlement);
+        let cost = round.spend.charged_usd().map(|usd| format!(", for {}", dollars(usd))).unwrap_or_default();
+        let review =
+            record.last(Role::Review).filter(|it| it.round == round.number && it.verdict == Some(ReviewVerdict::Ship));
+        let facts = [
+            record
+                .last_check()
+                .map(|check| ("Check", format!("{}, on {}", code(&check.describe(), 2000), self.commit))),
+            round.evidence.confirmed.map(|confirmed| ("Confirmed", confirmed.describe())),
+            review.map(|it| ("Review", format!("shipped by {}", code(&it.describe_agent(), LINE_BYTES)))),
+            Some(("Checks here", checks.map_or("not green yet".into(), |result| result.to_string()))),
+            Some((
+                "Cost",
+                format!(
+                    "{}{cost}, by the loopctl job {}",
+                    count(round.attempts, "attempt"),
+                    code(&record.name, LINE_BYTES)
+                ),
+            )),
+        ];
+        facts.into_iter().flatten().map(|(label, value)| format!("**{label}:** {value}")).collect()
+    }
 }
 
 fn task_line(task: &Task) -> String {
@@ -92,5 +126,5 @@ fn task_line(task: &Task) -> String {
         TaskState::Skipped => "skipped".into(),
         TaskState::Todo | TaskState::InProgress => "open".into(),
     };
-    format!("- [{}] {}: {state}", if task.state == TaskState::Done { 'x' } else { ' ' }, code(&task.title, LINE_BYTES))
+    format!("[{}] {}: {state}", if task.state == TaskState::Done { 'x' } else { ' ' }, code(&task.title, LINE_BYTES))
 }

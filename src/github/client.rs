@@ -1,6 +1,6 @@
 //! One request with `gh api`, and what its failure calls for.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -26,9 +26,36 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2 * 3600);
 #[derive(Debug)]
 pub enum Error {
     NotFound(String),
+    /// The login lacks a permission.
+    Forbidden(String),
     NeedsPerson(String),
     Passing(String),
-    RateLimited { until: Time },
+    RateLimited {
+        until: Time,
+    },
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::NotFound(words) | Self::Forbidden(words) | Self::NeedsPerson(words) | Self::Passing(words) => {
+                f.write_str(words)
+            }
+            Self::RateLimited { .. } => f.write_str("GitHub's rate limit is reached"),
+        }
+    }
+}
+
+/// For what a repository may not have, or a login may not see.
+pub(super) fn optional<T: Default>(answer: Result<T>) -> Result<T> {
+    match answer {
+        Err(Error::NotFound(_) | Error::Forbidden(_)) => Ok(T::default()),
+        other => other,
+    }
+}
+
+pub(super) fn encoded(word: &str) -> String {
+    percent_encoding::utf8_percent_encode(word, percent_encoding::NON_ALPHANUMERIC).to_string()
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -39,6 +66,8 @@ pub struct Gh<'a> {
     /// The user's checkout, from whose remotes `gh` tells the repository.
     pub folder: &'a Path,
     pub env: Vec<(String, String)>,
+    /// Has the last answer to each GET, after its ETag. To hear that one has not changed counts against no rate limit.
+    pub answers: PathBuf,
 }
 
 impl Gh<'_> {
@@ -72,36 +101,52 @@ impl Gh<'_> {
         let mut arguments = vec!["--include", "--method", method, path];
         arguments.extend(body.iter().flat_map(|_| ["--input", "-"]));
         let input = body.map(|body| body.to_string()).unwrap_or_default();
+        let file = self.answers.join(text::digest(path));
+        let kept = if method == "GET" { std::fs::read_to_string(&file).unwrap_or_default() } else { String::new() };
+        let kept = kept.split_once('\n').map(|(etag, body)| (format!("If-None-Match: {etag}"), body));
+        arguments.extend(kept.iter().flat_map(|(header, _)| ["--header", header]));
         let (ending, printed, said) = self.api(&arguments, input.as_bytes(), ANSWER_BYTES).await;
-        let Some(answer) = Answer::parse(&printed) else {
-            return Err(without_an_answer(&ending, &said));
+        let answer = Answer::parse(&printed).ok_or_else(|| without_an_answer(&ending, &said))?;
+        let body = match (answer.status, &kept) {
+            (304, Some((_, body))) => body,
+            (200..300, _) => answer.body.trim(),
+            _ => return Err(answer.error(&format!("{method} {}", path.split('?').next().unwrap_or(path)))),
         };
-        if !(200..300).contains(&answer.status) {
-            return Err(answer.error(&format!("{method} {}", path.split('?').next().unwrap_or(path))));
+        let read = serde_json::from_str(if body.is_empty() { "null" } else { body })
+            .map_err(|error| Error::Passing(format!("GitHub's answer cannot be read: {error}")))?;
+        if let (Some(etag), "GET", 200) = (answer.header("etag"), method, answer.status) {
+            // Without it, the next request is only dearer.
+            _ = std::fs::create_dir_all(&self.answers)
+                .and_then(|()| crate::files::replace(&file, format!("{etag}\n{body}").as_bytes()));
         }
-        serde_json::from_str(answer.body)
-            .map_err(|error| Error::Passing(format!("GitHub's answer cannot be read: {error}")))
+        Ok(read)
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         self.request("GET", path, None).await
     }
 
-    /// The list under `key`, from all of its pages.
-    pub(super) async fn get_all<T: DeserializeOwned>(&self, path: &str, key: &str) -> Result<Vec<T>> {
-        let mut all = Vec::new();
+    pub(super) async fn post(&self, path: &str, body: Value) -> Result<Value> {
+        self.request("POST", path, Some(body)).await
+    }
+
+    /// A list from all of its pages. `key` names it where the answer is an object.
+    pub(super) async fn get_all<T: DeserializeOwned>(&self, path: &str, key: Option<&str>) -> Result<Vec<T>> {
+        let (mut all, joint) = (Vec::new(), if path.contains('?') { '&' } else { '?' });
         for page in 1..=MOST_PAGES {
-            let answer: Value = self.get(&format!("{path}?per_page={PAGE_SIZE}&page={page}")).await?;
-            let unreadable = |error| Error::Passing(format!("GitHub's `{key}` cannot be read: {error}"));
-            let items = Vec::<T>::deserialize(&answer[key]).map_err(unreadable)?;
-            let is_last =
-                items.is_empty() || all.len() + items.len() >= answer["total_count"].as_u64().unwrap_or(0) as usize;
+            let answer: Value = self.get(&format!("{path}{joint}per_page={PAGE_SIZE}&page={page}")).await?;
+            let unreadable = |error| Error::Passing(format!("GitHub's answer to {path} cannot be read: {error}"));
+            let items = Vec::<T>::deserialize(key.map_or(&answer, |key| &answer[key])).map_err(unreadable)?;
+            let has_more = match answer["total_count"].as_u64() {
+                Some(total) => !items.is_empty() && all.len() + items.len() < total as usize,
+                None => items.len() == PAGE_SIZE,
+            };
             all.extend(items);
-            if is_last {
+            if !has_more {
                 return Ok(all);
             }
         }
-        Err(Error::NeedsPerson(format!("the commit has more `{key}` than the limit of {}", MOST_PAGES * PAGE_SIZE)))
+        Err(Error::NeedsPerson(format!("{path} has more entries than the limit of {}", MOST_PAGES * PAGE_SIZE)))
     }
 }
 
@@ -135,9 +180,13 @@ impl<'a> Answer<'a> {
         Some(Self { status, headers, body })
     }
 
-    fn number_in(&self, header: &str) -> Option<u64> {
+    fn header(&self, header: &str) -> Option<&str> {
         let mut fields = self.headers.lines().filter_map(|line| line.split_once(':'));
-        fields.find(|(name, _)| name.eq_ignore_ascii_case(header))?.1.trim().parse().ok()
+        Some(fields.find(|(name, _)| name.eq_ignore_ascii_case(header))?.1.trim())
+    }
+
+    fn number_in(&self, header: &str) -> Option<u64> {
+        self.header(header)?.parse().ok()
     }
 
     /// When to ask again, if this is a primary or a secondary rate limit.
@@ -163,7 +212,8 @@ impl<'a> Answer<'a> {
         match self.status {
             _ if let Some(until) = self.end_of_rate_limit(chrono::Utc::now()) => Error::RateLimited { until },
             401 => Error::NeedsPerson(format!("{message}; run `gh auth login`, or set GH_TOKEN")),
-            404 => Error::NotFound(message),
+            403 => Error::Forbidden(message),
+            404 | 410 => Error::NotFound(message),
             // The next try finds it.
             422 if message.contains("already exists") => Error::Passing(message),
             408 | 500.. => Error::Passing(message),

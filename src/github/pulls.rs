@@ -1,10 +1,9 @@
 //! Finding, opening and describing a pull request.
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::client::{Gh, Result};
+use super::client::{Gh, Result, encoded};
 use crate::model::pull_request::Destination;
 
 #[derive(Deserialize)]
@@ -23,8 +22,13 @@ pub struct Pull {
     merged: Option<bool>,
     /// `None` while GitHub is still working it out.
     pub mergeable: Option<bool>,
+    #[serde(default)]
+    pub title: String,
     pub body: Option<String>,
     pub head: Head,
+    /// Who opened it.
+    #[serde(default)]
+    pub(super) user: serde_json::Value,
 }
 
 #[derive(Debug, Deserialize)]
@@ -53,7 +57,7 @@ impl Gh<'_> {
         let owner = of_remote.unwrap_or(own);
         // That a fork has a branch does not say that the repository which it came from has it too.
         let base = base.filter(|_| owner.eq_ignore_ascii_case(own)).unwrap_or(default_branch);
-        Ok(Destination { head: format!("{owner}:{branch}"), base, repository: full_name })
+        Ok(Destination { head: format!("{owner}:{branch}"), base, base_commit: None, repository: full_name })
     }
 
     pub async fn pull(&self, to: &Destination, number: u64) -> Result<Pull> {
@@ -62,7 +66,7 @@ impl Gh<'_> {
 
     /// The open one from the job's branch, or else a closed one whose body has `mark`.
     pub async fn find_pull(&self, to: &Destination, mark: &str) -> Result<Option<Pull>> {
-        let head = utf8_percent_encode(&to.head, NON_ALPHANUMERIC);
+        let head = encoded(&to.head);
         let pulls: Vec<Pull> =
             self.get(&format!("repos/{}/pulls?head={head}&state=all&per_page=100", to.repository)).await?;
         let is_ours = |pull: &Pull| pull.is_open() || pull.body.as_ref().is_some_and(|body| body.contains(mark));
@@ -74,8 +78,8 @@ impl Gh<'_> {
         self.request("POST", &format!("repos/{}/pulls", to.repository), Some(fields)).await
     }
 
-    pub async fn describe_pull(&self, to: &Destination, number: u64, body: &str) -> Result<()> {
+    pub async fn describe_pull(&self, to: &Destination, number: u64, title: &str, body: &str) -> Result<()> {
         let path = format!("repos/{}/pulls/{number}", to.repository);
-        self.request::<serde_json::Value>("PATCH", &path, Some(json!({ "body": body }))).await.map(drop)
+        self.request::<serde_json::Value>("PATCH", &path, Some(json!({ "title": title, "body": body }))).await.map(drop)
     }
 }

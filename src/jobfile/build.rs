@@ -12,6 +12,7 @@ use super::confirm::ConfirmSection;
 use super::document::Document;
 use super::error::{JobError, Mistake, ensure};
 use super::git::GitSection;
+use super::issues::{self, IssuesSection};
 use super::limits::{BackoffSection, LimitsSection};
 use super::lineup::Lineup;
 use super::pages::PageSection;
@@ -24,6 +25,7 @@ use super::values::{self, List};
 use super::variables::{Variables, read_env_file};
 use super::{DEFAULT_FILE, ranking, sandbox, workdir};
 use crate::model::command::CommandLine;
+use crate::model::issue::{self, IssueWork};
 use crate::model::job::{GitSettings, Job, Settings};
 use crate::model::schedule::Schedule;
 use crate::model::secrets::{Template, mask_passwords, redact};
@@ -54,6 +56,8 @@ const RULES: &[&str] = &[
     "/tasks",
     "/review",
     "/git",
+    "/issue",
+    "/issues",
     "/gate",
     "/trigger",
     "/commands",
@@ -104,6 +108,10 @@ pub(super) struct JobFile {
     /// A second agent that must ship the work.
     review: Option<AgentSection>,
     git: GitSection,
+    /// The number of a GitHub issue to resolve, with a pull request.
+    issue: Option<u64>,
+    /// Makes this file a template, with a job for each labelled issue.
+    issues: Option<IssuesSection>,
     /// Confines the agent, the checks and git's hooks.
     sandbox: Option<SandboxSection>,
     /// Runs once a round, before any work.
@@ -172,8 +180,13 @@ fn keys_of(table: &toml::Table) -> Vec<String> {
 }
 
 /// Relative paths in `document` start from `folder`.
-pub(super) fn build(document: &Document, folder: &Path) -> Result<Job, JobError> {
+/// With `issue`, the file is taken for a template, and this is that issue's job.
+pub(super) fn build(document: &Document, folder: &Path, issue: Option<u64>) -> Result<Job, JobError> {
     let mut file: JobFile = document.deserialize()?;
+    if issue.is_some() {
+        // A template's schedule says when the issues are looked at.
+        (file.issue, file.issues, file.schedule) = (issue, None, None);
+    }
     let config = Config::read()?;
     let from_config = file.inherit(&config);
     let workdir = workdir::resolve(&folder.join(file.workdir.take().unwrap_or_default()));
@@ -193,11 +206,15 @@ pub(super) fn build(document: &Document, folder: &Path) -> Result<Job, JobError>
         env_file,
         ..Settings::default()
     };
-    let job = file.job(settings, variables, &config).map_err(|mistake| {
+    let mut job = file.job(settings, variables, &config).map_err(|mistake| {
         let inherited =
             from_config.iter().any(|key| mistake.key == *key || mistake.key.starts_with(&format!("{key}.")));
         config_document.filter(|_| inherited).unwrap_or(document).locate(mistake)
     })?;
+    if let Some(number) = issue {
+        job.settings.issues = Some(IssueWork::One { number, template: Some(job.name.clone()) });
+        job.name = issue::job_name(&job.name, number);
+    }
     Ok(Job {
         text: mask_passwords(&without_secrets(&document.text, &table)),
 
@@ -253,10 +270,14 @@ impl JobFile {
             "tasks.parallel",
             "`parallel` needs a workdir in a git repository; run `git init`",
         )?;
-        self.git.imply(is_parallel).map_err(within("git"))?;
+        let issues = issues::work(self.issue, self.issues.take())?;
+        if issues.is_some() {
+            self.refuse_beside_issues()?;
+        }
+        self.git.imply(is_parallel, issues.is_some()).map_err(within("git"))?;
         self.refuse_contradictions(&settings.workdir)?;
         let mut settings =
-            Settings { schedule: self.schedule.take(), timezone: timezone(self.timezone.take())?, ..settings };
+            Settings { schedule: self.schedule.take(), timezone: timezone(self.timezone.take())?, issues, ..settings };
         settings.limits = self.limits.limits(self.standing).map_err(within("limits"))?;
         settings.backoff = std::mem::take(&mut self.backoff).backoff().map_err(within("backoff"))?;
         for (index, section) in self.page.take().unwrap_or_default().0.into_iter().enumerate() {
@@ -271,10 +292,11 @@ impl JobFile {
         let name = name(self.name.take(), settings.file.as_deref())?;
         let billing = [&self.agent, &config.agent].into_iter().filter_map(AgentSection::billing_of_its_cli).collect();
         let may_be_doubted = in_git && (self.tasks.is_some() || self.stop.as_ref().is_some_and(StopSection::measures));
+        let is_for_issues = settings.issues.is_some();
         let mut lineup = Lineup {
             settings: &mut settings,
             variables: &mut variables,
-            has_tasks: self.tasks.is_some(),
+            has_tasks: self.tasks.is_some() || is_for_issues,
             may_be_doubted,
             billing,
         };
@@ -290,9 +312,25 @@ impl JobFile {
         }
         self.apply_standing(&mut job)?;
         ranking::apply(&mut job)?;
+        let takes_requests = job.settings.issues.is_some() || job.settings.git.until_merged;
+        let only_gains =
+            "a job that keeps only gains can take no issue and no review comment; use `pull_request = true` alone";
+        ensure(!takes_requests || !job.settings.lists_what_was_tried(), "git", only_gains)?;
         sandbox::apply(self.sandbox.take(), &mut job).map_err(within("sandbox"))?;
         register_env_files(&job.settings);
         Ok(Job { heartbeat: self.heartbeat, environment: variables.added, secrets: variables.secrets, ..job })
+    }
+
+    fn refuse_beside_issues(&self) -> Result<(), Mistake> {
+        let others = [
+            ("tasks", self.tasks.is_some()),
+            ("standing", self.standing),
+            ("then", self.then.is_some()),
+            ("trigger", !self.trigger.0.is_empty()),
+        ];
+        others.into_iter().try_for_each(|(key, is_set)| {
+            ensure(!is_set, key, format!("a job for an issue cannot have `{key}`; take it out"))
+        })
     }
 
     fn refuse_contradictions(&self, workdir: &Path) -> Result<(), Mistake> {

@@ -6,7 +6,7 @@ use super::JobError;
 use super::document::read_text;
 
 /// A TOML file with none of these is some other program's, such as `Cargo.toml`.
-const SECTIONS: [&str; 5] = ["stop", "agent", "tasks", "trigger", "commands"];
+const SECTIONS: [&str; 6] = ["issues", "stop", "agent", "tasks", "trigger", "commands"];
 
 /// Resolves the folders in `path` but not a file's own link, whose target changes when a ConfigMap is swapped.
 pub fn absolute(path: &Path) -> PathBuf {

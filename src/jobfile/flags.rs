@@ -30,6 +30,12 @@ pub struct Flags {
     /// A file that holds the prompt
     #[arg(long, value_name = "FILE", requires = "until")]
     pub prompt_file: Option<String>,
+    /// Resolve this GitHub issue, with a pull request that closes it; also for a job file
+    #[arg(long, value_name = "N", value_parser = issue_number)]
+    pub issue: Option<u64>,
+    /// Open a pull request, and deal with its review comments until a person merges it
+    #[arg(long, requires = "until")]
+    pub until_merged: bool,
     /// The job is done when this shell command exits 0, or prints the number that is asked for
     #[arg(long, value_name = "COMMAND")]
     pub until: Option<String>,
@@ -101,8 +107,8 @@ pub struct Flags {
 impl Flags {
     pub fn source(&self, folder: &Path) -> Result<Source, JobError> {
         let refuse = |message: String| JobError { file: None, line: None, message };
-        if self.prompt.is_none() && self.prompt_file.is_none() {
-            return Err(refuse("--until needs a prompt; add -p TEXT or --prompt-file FILE".into()));
+        if self.prompt.is_none() && self.prompt_file.is_none() && self.issue.is_none() {
+            return Err(refuse("--until needs a prompt; add -p TEXT, --prompt-file FILE or --issue N".into()));
         }
         let numbers = [("--max-cost", self.max_cost), ("--at-least", self.at_least), ("--at-most", self.at_most)];
         if let Some((flag, _)) = numbers.iter().find(|(_, number)| number.is_some_and(|it| !it.is_finite())) {
@@ -126,7 +132,11 @@ impl Flags {
                 "command": self.until, "protect": self.protect, "value": self.value, "samples": self.samples,
                 "at_least": self.at_least, "at_most": self.at_most, "goal": self.goal(),
             },
-            "git": (self.revert || self.worktree).then(|| json!({ "revert": self.revert.then_some("unless_better"), "worktree": self.worktree.then_some(true) })),
+            "git": (self.revert || self.worktree || self.until_merged).then(|| json!({
+                "revert": self.revert.then_some("unless_better"), "worktree": self.worktree.then_some(true),
+                "pull_request": self.until_merged.then_some("until_merged"),
+            })),
+            "issue": self.issue,
             "review": self.review.as_ref().map(|cli| match cli {
                 Some(cli) => json!({ "cli": cli }),
                 None => json!({ "cli": self.cli, "model": self.model }),
@@ -164,7 +174,10 @@ impl Flags {
             identity += &json!([self.value, self.at_least, self.at_most, self.goal()]).to_string();
         }
         let folder = text::slug(&folder.file_name().unwrap_or_default().to_string_lossy());
-        format!("{folder}-{}", &text::digest(identity)[..6])
+        match self.issue {
+            Some(number) => format!("{folder}-issue-{number}"),
+            None => format!("{folder}-{}", &text::digest(identity)[..6]),
+        }
     }
 
     /// The line to type again. A page's address is a secret, so only its place is kept.
@@ -172,7 +185,9 @@ impl Flags {
         let (iterations, cost) = (self.max_iterations.map(|n| n.to_string()), self.max_cost.map(|usd| usd.to_string()));
         let [at_least, at_most] = [self.at_least, self.at_most].map(|bound| bound.map(|bound| bound.to_string()));
         let samples = self.samples.map(|samples| samples.to_string());
+        let issue = self.issue.map(|number| number.to_string());
         let options = [
+            ("--issue", &issue),
             ("-p", &self.prompt),
             ("--prompt-file", &self.prompt_file),
             ("--until", &self.until),
@@ -203,6 +218,7 @@ impl Flags {
             (" --maximize", self.maximize),
             (" --revert", self.revert),
             (" --worktree", self.worktree),
+            (" --until-merged", self.until_merged),
         ];
         let line = switches.iter().filter(|(_, is_on)| *is_on).fold(line, |line, (flag, _)| line + flag);
         let review = self
@@ -213,6 +229,15 @@ impl Flags {
         let sandbox = flag_of(self.level());
         crate::model::secrets::mask_passwords(&format!("loopctl run{line}{sandbox}"))
     }
+}
+
+fn issue_number(text: &str) -> Result<u64, &'static str> {
+    text.trim()
+        .trim_start_matches('#')
+        .parse()
+        .ok()
+        .filter(|number| *number > 0)
+        .ok_or("give the issue's number, such as 12")
 }
 
 fn service_at(url: &str) -> &'static str {

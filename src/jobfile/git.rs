@@ -15,8 +15,9 @@ pub(super) struct GitSection {
     worktree: Option<bool>,
     require_commit: bool,
     push: Option<bool>,
-    /// Opens a pull request with `gh`, and waits for its checks. It implies `worktree` and `push`.
-    pull_request: bool,
+    /// Opens a pull request with `gh`, and waits for its checks. With "until_merged", it then deals with review comments until a person
+    /// merges it. It implies `worktree` and `push`.
+    pull_request: Option<PullRequestKey>,
     /// Takes out each attempt that is "worse", or keeps only what is better with "unless_better".
     revert: Option<Word<Revert>>,
     /// Ignored files and folders to copy from your checkout into the worktree, such as ".env".
@@ -25,15 +26,30 @@ pub(super) struct GitSection {
     commit_message: Option<String>,
 }
 
+#[derive(Clone, Deserialize, schemars::JsonSchema)]
+#[serde(untagged, expecting = "`pull_request` is true, false or \"until_merged\"")]
+enum PullRequestKey {
+    UntilGreen(bool),
+    Longer(Word<Until>),
+}
+
+#[derive(Clone, Copy, strum::VariantNames, strum::EnumString)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+enum Until {
+    UntilMerged,
+}
+
 impl GitSection {
-    /// Turns on what `pull_request` and a `parallel` plan need. To turn that off by name is a mistake.
-    pub fn imply(&mut self, is_parallel: bool) -> Result<(), Mistake> {
-        let needs = [
-            ("worktree", &mut self.worktree, self.pull_request || is_parallel),
-            ("push", &mut self.push, self.pull_request),
-        ];
+    /// Turns on what an issue, `pull_request` and a `parallel` plan need. To turn that off by name is a mistake.
+    pub fn imply(&mut self, is_parallel: bool, is_for_issues: bool) -> Result<(), Mistake> {
+        if is_for_issues {
+            self.pull_request.get_or_insert(PullRequestKey::UntilGreen(true));
+        }
+        let has_one = self.settings().pull_request;
+        ensure(has_one || !is_for_issues, "pull_request", "an issue ends in a pull request; take this line out")?;
+        let needs = [("worktree", &mut self.worktree, has_one || is_parallel), ("push", &mut self.push, has_one)];
         for (key, value, _) in needs.into_iter().filter(|(.., is_needed)| *is_needed) {
-            let cause = if self.pull_request { "pull_request" } else { "parallel" };
+            let cause = if has_one { "pull_request" } else { "parallel" };
             ensure(*value.get_or_insert(true), key, format!("`{cause}` needs `{key}`; take out one of the two"))?;
         }
         Ok(())
@@ -44,7 +60,8 @@ impl GitSection {
             worktree: self.worktree.unwrap_or(false),
             require_commit: self.require_commit,
             push: self.push.unwrap_or(false),
-            pull_request: self.pull_request,
+            pull_request: !matches!(self.pull_request, None | Some(PullRequestKey::UntilGreen(false))),
+            until_merged: matches!(self.pull_request, Some(PullRequestKey::Longer(Word(Until::UntilMerged)))),
             revert: self.revert.map(|word| word.0),
         }
     }

@@ -19,6 +19,7 @@ mod error;
 mod flags;
 mod git;
 mod inherit;
+mod issues;
 mod limits;
 mod lineup;
 mod pages;

@@ -52,7 +52,7 @@ proptest! {
     fn a_damaged_file_is_refused_with_a_cause_or_loads_with_a_cap(text in damaged()) {
         let folder = tempfile::tempdir().unwrap();
         let is_whole = text == SAMPLE;
-        match build(&Document { file: Some(folder.path().join("job.toml")), text }, folder.path()) {
+        match build(&Document { file: Some(folder.path().join("job.toml")), text }, folder.path(), None) {
             Ok(job) => prop_assert!(job.settings.limits.max_iterations > 0),
             Err(error) => prop_assert!(!is_whole && !error.message.is_empty(), "{error}"),
         }

@@ -26,18 +26,29 @@ pub struct Source {
     loaded: Option<(Arc<Job>, u64)>,
     /// The level of the job's sandbox, whatever its file says.
     level: Option<Level>,
+    /// The file is a template, and this is the job for this issue.
+    issue: Option<u64>,
 }
 
 impl Source {
     /// `file` is absolute.
     pub fn file(file: PathBuf) -> Self {
-        Self { file: Some(file), loaded: None, level: None }
+        Self { file: Some(file), loaded: None, level: None, issue: None }
     }
 
     /// The file of a job that the ledger knows, with the sandbox that its last `run` asked for.
     pub fn as_last_run(settings: &Settings) -> Option<Self> {
         let flag = LEVEL_FLAGS.iter().find(|(_, flag)| settings.run_command.ends_with(flag));
-        Some(Self::file(settings.file.clone()?).at_level(flag.map(|(level, _)| *level)))
+        let issue = settings.template().and(settings.issue_number());
+        Some(Self::file(settings.file.clone()?).at_level(flag.map(|(level, _)| *level)).for_issue(issue))
+    }
+
+    pub fn for_issue(self, issue: Option<u64>) -> Self {
+        if issue.is_some() && self.file.is_some() { Self { issue, loaded: None, ..self } } else { self }
+    }
+
+    pub fn is_for_an_issue(&self) -> bool {
+        self.issue.is_some()
     }
 
     pub fn at_level(self, level: Option<Level>) -> Self {
@@ -59,13 +70,13 @@ impl Source {
 
     /// A job file that has not been written yet.
     pub fn unwritten(file: &Path, text: String) -> Result<Job, JobError> {
-        build(&Document { file: Some(file.to_owned()), text }, file.parent().unwrap_or(file))
+        build(&Document { file: Some(file.to_owned()), text }, file.parent().unwrap_or(file), None)
     }
 
     fn fixed(text: String, workdir: &Path, run_command: String) -> Result<Self, JobError> {
-        let mut job = build(&Document { file: None, text }, workdir)?;
+        let mut job = build(&Document { file: None, text }, workdir, None)?;
         job.settings.run_command = run_command;
-        Ok(Self { file: None, loaded: Some((Arc::new(job), 0)), level: None })
+        Ok(Self { file: None, loaded: Some((Arc::new(job), 0)), level: None, issue: None })
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -84,9 +95,10 @@ impl Source {
         if !file.exists() {
             return Err(JobError::about(file, "no such job file; `loopctl init` writes one"));
         }
-        let mut job = build(&Document::read(file)?, file.parent().unwrap_or(file))?;
+        let mut job = build(&Document::read(file)?, file.parent().unwrap_or(file), self.issue)?;
         job.settings.run_command = format!("loopctl run {}", crate::model::text::shell_word(&file.to_string_lossy()));
         job.settings.sandbox = self.level.unwrap_or(job.settings.sandbox);
+        job.settings.run_command.extend(self.issue.map(|number| format!(" --issue {number}")));
         job.settings.run_command += flag_of(self.level);
         Ok(self.loaded.insert((Arc::new(job), stamp)).0.clone())
     }

@@ -3,7 +3,8 @@
 use super::effects::{rarer_effects, write_effects};
 use super::session::sql;
 use super::{Lease, Ledger, Result, accounts, attempts, from_json, jobs, tasks, wakes};
-use crate::decide::Draft;
+use crate::decide::{Draft, issues};
+use crate::model::Time;
 use crate::model::plan::Board;
 use crate::model::record::Record;
 
@@ -12,7 +13,7 @@ pub enum Committed {
     Yes,
     /// Another process owns the job, and nothing was written.
     Fenced,
-    /// The account has no room for the start, and nothing was written.
+    /// The account, or the day of a template's jobs, has no room for the start, and nothing was written.
     NoRoom,
 }
 
@@ -38,6 +39,12 @@ const IN_ONE_TRIP: &str = concat!(
      SELECT name FROM owned"
 );
 
+/// When the agent starts whose row `draft` holds, if that counts against limits which other issues' jobs share.
+fn shared_start(draft: &Draft) -> Option<Time> {
+    let started = draft.effects().attempts.iter().map(|row| &row.attempt).find(|attempt| attempt.is_open())?;
+    issues::shares_daily_limits(draft.record()).then_some(started.started_at)
+}
+
 impl Ledger {
     /// Writes `draft`. If an operator has changed the job first, `start_over` makes the draft anew from
     /// what they left. The row stays locked while it does, so that no stream of events can starve the owner.
@@ -57,7 +64,11 @@ impl Ledger {
             jobs::with_columns(sql, draft.record()).and([id.into(), lease.token.into(), lease.revision.into()])
         };
         let effects = draft.effects();
-        let is_usual = || effects.reservation.is_none() && rarer_effects(draft.record(), effects, None).is_empty();
+        let is_usual = || {
+            effects.reservation.is_none()
+                && shared_start(draft).is_none()
+                && rarer_effects(draft.record(), effects, None).is_empty()
+        };
         if session.is_postgres() && is_usual() {
             let rows = [attempts::as_json(&effects.attempts).into(), wakes::as_json(&effects.entries).into()];
             if session.execute(fenced(IN_ONE_TRIP, draft, lease).and(rows)).await? == 1 {
@@ -88,6 +99,12 @@ impl Ledger {
         if is_written
             && let Some(reservation) = draft.effects().reservation.as_ref()
             && !accounts::admits(&mut session, reservation).await?
+        {
+            return session.roll_back().await.map(|()| Committed::NoRoom);
+        }
+        if is_written
+            && let Some(now) = shared_start(draft)
+            && !jobs::has_room_today(&mut session, draft.record(), now).await?
         {
             return session.roll_back().await.map(|()| Committed::NoRoom);
         }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use super::effects::write_effects;
 use super::lenient::Lenient;
-use super::session::{Statement, sql};
+use super::session::{Session, Statement, sql};
 use super::{Ledger, LedgerError, Result, from_json, to_row};
-use crate::decide::{Draft, timing};
+use crate::decide::{Draft, issues, timing};
 use crate::model::Time;
 use crate::model::plan::Board;
 use crate::model::record::Record;
@@ -78,6 +78,17 @@ fn due_at(record: &Record) -> Option<Time> {
     at_once.then_some(Time::UNIX_EPOCH).or_else(|| timing::next_wake(record))
 }
 
+/// Whether the daily limits that a template's jobs share allow the start in `record`. The template's row stays locked
+/// until the transaction ends, so starts take turns.
+pub(super) async fn has_room_today(session: &mut Session<'_>, record: &Record, now: Time) -> Result<bool> {
+    let (template, file) =
+        (record.settings.template().unwrap_or_default(), record.settings.file.clone().unwrap_or_default());
+    session.execute(sql!("UPDATE jobs SET revision = revision WHERE name = $1", template)).await?;
+    let rows = session.fetch(sql!(select_jobs!("WHERE file = $1"), file.to_string_lossy().into_owned())).await?;
+    let all = Vec::from_iter(rows.into_iter().filter_map(|row| Some(read(row).ok()?.record)));
+    Ok(issues::room_today(record, &all, 0, now).is_ok())
+}
+
 impl Ledger {
     pub async fn job(&self, name: &str) -> Result<Option<StoredJob>> {
         Ok(stored(self.fetch(sql!(select_jobs!("WHERE name = $1"), name)).await?)?.pop())
@@ -92,6 +103,15 @@ impl Ledger {
     pub async fn jobs_from(&self, file: &std::path::Path) -> Result<Vec<StoredJob>> {
         let rows = self.fetch(sql!(select_jobs!("WHERE file = $1"), file.to_string_lossy().into_owned())).await?;
         Ok(rows.into_iter().filter_map(|row| read(row).ok()).collect())
+    }
+
+    /// The unfinished jobs whose questions are posted on GitHub.
+    pub async fn jobs_on_github(&self) -> Result<Vec<StoredJob>> {
+        let asking = select_jobs!(
+            r#"WHERE NOT kill_flag AND (record LIKE '%"until_merged":true%' OR record LIKE '%"issues":{"one"%')"#
+        );
+        let jobs = self.fetch(sql!(asking)).await?.into_iter().filter_map(|row| read(row).ok());
+        Ok(jobs.filter(|job| job.record.settings.asks_on_github()).collect())
     }
 
     /// The jobs that name `successor` in `then`.

@@ -1,4 +1,4 @@
-//! The `pollers` table. Telegram lets only one process at a time ask for a bot's updates.
+//! The `pollers` table. One process at a time asks for a Telegram bot's updates, or sees to a job's thread on GitHub.
 
 use std::time::Duration;
 
@@ -14,12 +14,12 @@ impl Ledger {
         Ok(rows.into_iter().filter_map(|(job, channel)| Some((job, from_json(&channel).ok()?))).collect())
     }
 
-    /// False while another process polls for `bot`.
-    pub async fn hold_poller(&self, bot: &str, holder: &str, time: Duration) -> Result<bool> {
-        let hold = "INSERT INTO pollers (bot, holder, holds_until) VALUES ($1, $2, {NOW} + $3) \
-                    ON CONFLICT (bot) DO UPDATE SET holder = excluded.holder, holds_until = excluded.holds_until \
+    /// False while another process polls `source`.
+    pub async fn hold_poller(&self, source: &str, holder: &str, time: Duration) -> Result<bool> {
+        let hold = "INSERT INTO pollers (source, holder, holds_until) VALUES ($1, $2, {NOW} + $3) \
+                    ON CONFLICT (source) DO UPDATE SET holder = excluded.holder, holds_until = excluded.holds_until \
                     WHERE pollers.holder = excluded.holder OR pollers.holds_until < {NOW} OR pollers.holds_until > {NOW} + 2 * $3";
-        Ok(self.execute(sql!(hold, bot, holder, time.as_millis() as i64)).await? == 1)
+        Ok(self.execute(sql!(hold, source, holder, time.as_millis() as i64)).await? == 1)
     }
 
     pub async fn release_pollers(&self, holder: &str) -> Result<()> {

@@ -282,6 +282,13 @@ impl From<&pull_request::PullRequest> for PullRequest {
     }
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub struct Issue {
+    pub number: u64,
+    pub url: String,
+    pub title: Prose,
+}
+
 /// What a done job rests on.
 #[derive(Clone, Debug, Serialize)]
 pub struct Evidence {

@@ -12,6 +12,7 @@ pub mod budget;
 pub mod change;
 pub mod command;
 mod ids;
+pub mod issue;
 pub mod job;
 pub mod json;
 pub mod judge;

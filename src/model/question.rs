@@ -172,6 +172,8 @@ pub enum Request {
     Merge(String, CommitId),
     /// An attempt at the conflicts of that merge.
     Resolution,
+    /// The first attempt at the job's issue.
+    Issue,
 }
 
 /// Why `land` could not merge the job's branch with the user's.

@@ -16,11 +16,13 @@ pub use events::{EventBatch, fold};
 pub use review::{MATERIAL_BYTES, Patch, ReviewMaterial, for_review};
 use sections::Sections;
 
+use crate::decide::pull_request::feedback;
 use crate::decide::{Draft, progress};
 use crate::model::agents::{Attempt, EndedBy};
 use crate::model::change::Subject;
 use crate::model::judge::Verdict;
 use crate::model::plan::Task;
+use crate::model::pull_request::Comment;
 use crate::model::question::Said;
 use crate::model::record::LaneId::{self, Own};
 use crate::model::record::{Lane, Record};
@@ -28,6 +30,9 @@ use crate::model::search::{Revert, Tried};
 use crate::model::{TaskId, text};
 
 pub const SPEC_BYTES: usize = 128 * 1024;
+
+const ON_COMMENTS: &str = "Deal with each one. End your answer with a line for each: `DONE 1: what you changed`, or \
+                           `KEPT 1: why you changed nothing`. Its author gets that line as your reply.";
 
 /// What the engine gathered for the tail.
 #[derive(Clone, Debug, Default)]
@@ -51,6 +56,7 @@ pub fn compose(prompt: &str, draft: &Draft, briefing: &Briefing) -> String {
     }
     let mut text = Sections::after(prompt);
     text.add("How this loop works", &loop_instructions(record, briefing));
+    text.quote("The issue to resolve, in its authors' words", &describe_issue(record));
     let told: Vec<_> = record.told.iter().map(|told| &*told.text).collect();
     text.add("From the operator", &told.join("\n\n"));
     add_assignment(&mut text, draft, briefing);
@@ -81,10 +87,11 @@ fn add_assignment(text: &mut Sections, draft: &Draft, briefing: &Briefing) {
         text.quote("The task", &describe_pinned(task, draft));
         let in_plan = task.reworded.as_ref().and_then(|_| draft.plan()?.task(&task.id));
         let pinned: HashSet<_> = task.spec.iter().flat_map(|spec| spec.lines()).collect();
-        let added: Vec<_> =
-            in_plan.iter().flat_map(|it| it.spec.lines()).filter(|line| !pinned.contains(line)).collect();
+        let title = in_plan.map(|it| &*it.title).filter(|title| *title != &*task.title);
+        let lines = in_plan.iter().flat_map(|it| it.spec.lines()).filter(|line| !pinned.contains(line));
+        let added = Vec::from_iter(title.into_iter().chain(lines));
         text.quote(
-            "What earlier attempts added to it, which takes nothing away",
+            "What the plan has said since, which adds to that and takes nothing away",
             &text::head(&added.join("\n"), SPEC_BYTES),
         );
         if task.has_regressed() {
@@ -97,6 +104,9 @@ fn add_assignment(text: &mut Sections, draft: &Draft, briefing: &Briefing) {
         text.add("Your task", "Revise the plan file to meet the findings below. Do not carry any of it out yet.");
     }
     text.add("What a person has said", &what_was_said(draft.record(), &briefing.subject));
+    let comments = describe_comments(draft.record());
+    text.quote("Review comments on the pull request", &comments);
+    text.add("What to do with them", if comments.is_empty() { "" } else { ON_COMMENTS });
     let change = draft.record().change(briefing.lane);
     let undone = draft.record().round.undone.get(&briefing.subject.to_string());
     let undone = undone.map(|edit| format!("{edit}. Another such edit halts the loop."));
@@ -117,6 +127,19 @@ pub fn what_was_said(record: &Record, subject: &Subject) -> String {
         None => format!("They ask for this, even if the check passes already:\n{words}"),
     };
     Vec::from_iter(own.map(describe)).join("\n\n")
+}
+
+pub fn describe_issue(record: &Record) -> String {
+    record.issue.as_ref().map(|issue| format!("{}\n\n{}", issue.title, issue.text)).unwrap_or_default()
+}
+
+/// Those that the open change is to deal with, numbered.
+pub fn describe_comments(record: &Record) -> String {
+    let describe = |(comment, number): (&Comment, usize)| {
+        let place = comment.place.as_ref().map(|place| format!(", on {place}\nIt says")).unwrap_or_default();
+        format!("Comment {number}, by {}{place}:\n{}", comment.author, comment.text)
+    };
+    Vec::from_iter(feedback::in_hand(record).iter().zip(1..).map(describe)).join("\n\n")
 }
 
 /// The task as a person set it, whatever the plan says by now.

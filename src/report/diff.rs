@@ -134,7 +134,12 @@ async fn both_tips<'a>(folder: &WorkFolder<'a>, record: &Record) -> git::Result<
         return Ok(None);
     };
     let checkout = folder.git.at(top);
-    let tips = checkout.head().await?.zip(checkout.tip_of(&git::job_branch(&record.name)).await?);
+    let mut head = checkout.head().await?;
+    // The work may stand on commits of a pull request's base that the user has not pulled.
+    if let Some(base) = record.round.pull_request.destination().and_then(|to| to.base_commit.as_ref()) {
+        head = checkout.commit_named(base).await?.or(head);
+    }
+    let tips = head.zip(checkout.tip_of(&git::job_branch(&record.name)).await?);
     Ok(tips.map(|(head, tip)| (checkout, head, tip)))
 }
 

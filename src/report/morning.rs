@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::diff;
 use super::table::{Cell, Fact, Table};
 use super::words::number;
-use crate::decide::to_read;
+use crate::decide::{pull_request, to_read};
 use crate::git::{ChangedFile, UsersBranch};
 use crate::ledger::Ledger;
 use crate::model::between;
@@ -104,7 +104,7 @@ fn verdict(job: &Summary, branch: Option<&UsersBranch>, tasks: &[Task]) -> (bool
         .filter(|it| !it.conflicts.is_empty())
         .map(|it| format!("{}, and conflicts in {}", moved(it), some_of(&it.conflicts, 5)));
     let not = if record.settings.git.worktree { "Not ready to merge" } else { "Not ready" };
-    if job.state != State::Done || asked > 0 {
+    if (job.state != State::Done && !pull_request::awaits_a_merge(record)) || asked > 0 {
         let state = (job.state != State::Done).then(|| format!("the job is {}", job.state));
         let open = (asked > 0).then(|| format!("it has {}", count(asked, "open question")));
         let finished = tasks.iter().filter(|task| task.state == TaskState::Done && !task.done_before).count();

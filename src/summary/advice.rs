@@ -58,6 +58,11 @@ fn work_in_hand(record: &Record) -> Option<String> {
 pub(super) fn next(summary: &Summary, now: Time) -> (String, Option<String>) {
     let record = &summary.record;
     let is_on_the_work = summary.questions.first().is_some_and(|it| it.kind != QuestionKind::Page);
+    if summary.questions.first().is_some_and(|it| it.kind == QuestionKind::Doubt) {
+        let task = summary.questions[0].task.as_ref().map(|task| format!(" --task {}", shell_word(task)));
+        let command = format!("loopctl diff {}{}", shell_word(&record.name), task.unwrap_or_default());
+        return (command, Some("Read the work, and then answer".into()));
+    }
     if let Some((command, does)) = questions::usual_answer(record, &summary.questions).filter(|_| is_on_the_work) {
         return (command, Some(does));
     }

@@ -75,6 +75,7 @@ pub struct Summary {
     /// The attempts and reviews that are open. There are several only under `parallel`.
     pub running: Vec<json::Attempt>,
     pub pull_request: Option<json::PullRequest>,
+    pub issue: Option<json::Issue>,
     /// The job's agents that cannot work at present.
     pub agents_out: Vec<json::AgentOut>,
     pub pages_pending: i64,
@@ -241,6 +242,11 @@ impl Summary {
             last_attempt: record.last(Role::Work).cloned(),
             running: record.open_attempts().map(Into::into).collect(),
             pull_request: round.pull_request.opened().map(Into::into),
+            issue: record.issue.as_ref().map(|it| json::Issue {
+                number: it.number,
+                url: it.url.clone(),
+                title: it.title.clone(),
+            }),
             agents_out: fallback::absent(&record, now).map(Into::into).collect(),
             pages_pending: pages("pending"),
             pages_failed: pages("failed"),

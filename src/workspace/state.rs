@@ -105,6 +105,11 @@ impl JobFolder {
         self.0.join("plan-as-copied")
     }
 
+    /// GitHub's latest answers, for asking whether they have changed.
+    pub fn github_answers(&self) -> PathBuf {
+        self.path().join("github")
+    }
+
     /// Deletes all but the user's files that were set aside, and gives their folder if there are any.
     pub fn remove(&self) -> io::Result<Option<PathBuf>> {
         remove_all_but_what_is_set_aside(&self.0)?;

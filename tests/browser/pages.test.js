@@ -160,8 +160,8 @@ inBrowser(
     sandbox.job({ settings: `stop.glob = "DONE"`, script: "exit 77" });
     sandbox.loopctl("run");
     await page.goto(`${(await sandbox.ui()).site}/jobs/job`);
-    // To the link that skips the header, through it, and on to the button.
-    for (const key of ["Tab", "Enter", "Tab", "Enter"]) await page.keyboard.press(key);
+    // To the link that skips the header, through it, past the link to the question, and on to the button.
+    for (const key of ["Tab", "Enter", "Tab", "Tab", "Enter"]) await page.keyboard.press(key);
     await shows(page, ".copy", "Copied");
     assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "loopctl answer job retry");
   },

@@ -126,7 +126,7 @@ onBothLedgers("a plan's chart counts its done tasks, and a task links to what it
   assert.equal(sandbox.loopctl("run").status, 0);
   const { site } = await sandbox.ui();
   await page.goto(`${site}/jobs/job`);
-  await shows(page, "main", "From 0 to 3, against a target of 3");
+  await shows(page, "main", "From 0 to 3 tasks done, against a target of 3");
 
   await page.goto(`${site}/jobs/job/tasks/T3`);
   assert.deepEqual(await page.locator("#waits-for a").allTextContents(), ["T1", "T2"]);

@@ -5,7 +5,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 
 /** @param {string} name */
@@ -54,8 +54,8 @@ export class Sandbox {
 
   /** @param {string} line */
   sh(line) {
-    const path = `${dirname(setting("LOOPCTL"))}:${this.options.env.PATH}`;
-    execFileSync("sh", ["-c", line], { cwd: this.folder, env: { ...this.options.env, PATH: path }, stdio: "pipe" });
+    const script = `loopctl() { "$0" "$@"; }; ${line}`;
+    execFileSync("sh", ["-ec", script, setting("LOOPCTL")], { ...this.options, stdio: "pipe" });
   }
 
   /** Commits all that is in the folder, but for loopctl's own files. */

@@ -163,3 +163,63 @@ fn a_plain_commands_json_is_readable() {
 
     assert_omits(&s.loopctl("logs --pretty").says("I will look.").says("ls -l"), "\"type\"");
 }
+
+#[test]
+fn a_redo_that_was_cut_short_is_not_done_and_can_be_withdrawn() {
+    for ending in ["exit 1", "echo 'NEEDS_HUMAN: how?'"] {
+        let s = Sandbox::new();
+        finished(&s, &format!("echo half > half; {ending}"));
+        s.loopctl("redo --text More.").exits(0);
+        assert!([STUCK, BLOCKED].contains(&s.loopctl("run").code));
+        s.loopctl("land").exits(REFUSED);
+
+        s.loopctl("answer dismiss").exits(0);
+
+        s.loopctl("run").exits(DONE);
+        s.loopctl("land").exits(0);
+        assert_eq!((s.read("greeting").as_str(), s.exists("half")), ("hello\n", false));
+    }
+}
+
+#[test]
+fn a_conflict_without_markers_needs_an_attempt_that_ends_well() {
+    let s = Sandbox::new();
+    finished(&s, "[ $N != 2 ]");
+    s.sh("git rm -q greeting; git commit -qm Gone").exits(0);
+    s.loopctl("land").exits(FAILED);
+    s.loopctl("answer resolve").exits(0);
+
+    s.loopctl("run").exits(DONE).says("conflicts with master in greeting");
+
+    assert_eq!(s.starts(), 3);
+}
+
+#[test]
+fn a_landed_task_that_is_open_again_neither_lands_nor_is_skipped_past_its_verify() {
+    let s = Sandbox::new();
+    plan(&s, "- [ ] a\n- [ ] b\n", "git.worktree = true");
+    s.agent(&format!("case $N in 1) {WORK} ;; 2) {WORK}; rm a ;; *) echo 'NEEDS_HUMAN: which?' ;; esac"));
+    s.git_init();
+    s.loopctl("run").exits(BLOCKED);
+
+    s.loopctl("land --done").exits(FAILED).says("task a is open again");
+    s.loopctl("answer skip").exits(0);
+
+    s.loopctl("run").exits(BLOCKED);
+}
+
+#[test]
+fn a_title_that_changes_during_an_attempt_reaches_its_task_and_the_report() {
+    let s = Sandbox::new();
+    plan(&s, "- [ ] T1: a\n- [ ] T2: add three\n", "git.worktree = true");
+    s.agent(&format!("[ $N != 1 ] || {{ mark begun; await edited; }}; {WORK}"));
+    s.git_init();
+    let run = s.spawn("run");
+    s.wait_for_mark("begun");
+
+    s.write("PLAN.md", "- [ ] T1: a\n- [ ] T2: add thirty\n");
+    s.release("edited");
+
+    run.wait().exits(DONE).says("earlier title too");
+    ["add three", "add thirty"].iter().for_each(|words| assert_mentions(&s.prompt(2), words));
+}

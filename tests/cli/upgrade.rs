@@ -430,8 +430,8 @@ fn a_job_that_waited_for_checks_asks_about_the_same_pull_request(s: Release) {
     let (github, pushed) = (GitHub::start(&mut job.s), job.pushed_commit());
     let url = "https://github.invalid/acme/widgets/pull/1";
     let mut world = github.world();
-    (world.remote, world.branch) = (job.s.path("../remotes/awaiting-checks.git"), job.branch());
-    world.pulls.push(json!({ "number": 1, "state": "open", "html_url": url, "body": "" }));
+    world.remote = job.s.path("../remotes/awaiting-checks.git");
+    world.pulls.push(json!({ "number": 1, "state": "open", "html_url": url, "body": "", "opened_from": job.branch() }));
     drop(world);
 
     job.run_to(DONE);

@@ -356,7 +356,7 @@ def tutorial(job: Job) -> None:
 
     assert "An empty name" in wait_for("Ready to merge", lambda: type_in("report"))
     assert "+echo Hello" in type_in("diff")
-    [again] = re.findall(r"next +loopctl (.*)", type_in("redo", "--text", "Add a comment that says what it does."))
+    [again] = re.findall(r"runs it: .* && loopctl (.*)", type_in("redo", "--text", "Add a comment that says what it does."))
     type_in(*shlex.split(again))
     type_in("land")
     type_in("rm", "--yes")

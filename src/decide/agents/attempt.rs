@@ -235,6 +235,7 @@ impl Draft {
 
     fn take_work(&mut self, lane: LaneId, attempt: &Attempt, answer: &str, now: Time) {
         self.note_giving_up(lane, attempt, answer, now);
+        self.note_responses(&words_of(answer));
         if let Some(change) = self.change_mut(lane) {
             change.closing_words = text::tail(words_of(answer).trim(), CLOSING_BYTES).into();
         }

@@ -70,9 +70,11 @@ impl Draft {
         let (subject, settings) = (change.subject.clone(), &self.record.settings);
         let lacks_the_hidden_check =
             settings.confirm.max_failures.is_some() && !confirm::checks_hidden(change, settings);
+        let closing_words = change.closing_words.clone();
         if !self.advance(lane, Event::Committed(at.commit.clone()), now) {
             return;
         }
+        self.close_feedback(&at.commit, &closing_words);
         self.log(Decision::Task, format!("{subject} landed on {} as {:.12}", at.branch, at.commit), now);
         if let Subject::Task(id) = &subject {
             self.edit_task(id, |task| task.commits = commits.to_vec());

@@ -310,8 +310,15 @@ impl Draft {
         }
         let is_awaited =
             self.record.change(lane).is_some_and(|it| requests::awaits_an_attempt(&self.record, &it.subject));
-        if unchanged.since_request || is_awaited {
+        if is_awaited || (unchanged.since_request && !self.has_explained_itself()) {
             return self.send_back(lane, "what a person has asked for is still to be done".into(), now);
+        }
+        // The check passed before too, so it cannot tell half of the work from all of it.
+        let was_cut_short = self.record.lanes[lane].attempt.as_ref().is_some_and(|it| it.outcome != Outcome::Ok);
+        if self.record.change(lane).is_some_and(|it| it.asked_to_change.is_some())
+            && (was_cut_short || self.has_given_up(lane))
+        {
+            return self.send_back(lane, "the last attempt did not finish what a person has asked for".into(), now);
         }
         self.pass_unless_finding(lane, checked, now);
     }

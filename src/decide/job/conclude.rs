@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::decide::{Conclusion, Draft, PAGE_AFTER, backoff, limits, timing};
 use crate::model::change::Subject;
+use crate::model::judge::DoubtKind;
 use crate::model::page::PageEvent;
 use crate::model::record::{Block, BlockCause, Decision, State, Status};
 use crate::model::schedule::{Next, Wait, WaitCause};
@@ -38,7 +39,11 @@ impl Draft {
                     self.keep_question(&Subject::Job, &reason, now);
                 }
                 // The checks that were gone have come back.
-                self.record.round.evidence.doubts.retain(|doubt| !doubt.is_open());
+                self.record
+                    .round
+                    .evidence
+                    .doubts
+                    .retain(|doubt| !doubt.is_open() || doubt.kind != DoubtKind::CiChanged);
                 self.complete_evidence();
                 self.end(Status::Done(proof), &reason, now);
             }

@@ -171,8 +171,9 @@ impl Draft {
             record.round.plan.in_worktree = None;
         }
         record.streaks = Streaks::default();
-        if let PullRequestState::Planned { earlier, .. } = record.round.pull_request {
-            record.round.pull_request = PullRequestState::Unknown { earlier };
+        match &mut record.round.pull_request {
+            PullRequestState::Opened { pull_request, .. } => pull_request.reruns.clear(),
+            state => *state = PullRequestState::Unknown { earlier: state.earlier() },
         }
         self.in_each_lane(|draft, lane| draft.release_change(lane, now));
     }

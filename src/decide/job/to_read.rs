@@ -41,12 +41,20 @@ pub fn first(record: &Record, tasks: &[Task]) -> Vec<(&'static str, String)> {
     });
     let skipped = Vec::from_iter(tasks.iter().filter(|task| task.state == TaskState::Skipped).map(|task| &task.id));
     let skipped = (!skipped.is_empty()).then(|| ("Skipped", format!("task {}", some_of(&skipped, 20))));
+    let reworded = Vec::from_iter(
+        tasks
+            .iter()
+            .filter(|task| task.reworded.as_ref().is_some_and(|it| it.title != task.title))
+            .map(|task| &task.id),
+    );
+    let why = "while an agent could have done that, so the work was held to the earlier title too";
+    let reworded = (!reworded.is_empty()).then(|| ("Reworded", format!("task {}, {why}", some_of(&reworded, 20))));
     let flaky = (!evidence.flaky.is_empty()).then(|| ("Flaky", some_of(&Vec::from_iter(&evidence.flaky), 10)));
     let unchecked = evidence
         .unchecked
         .iter()
         .map(|why| ("Unchecked", format!("the check could not run in the judge's checkout: {why}")));
-    doubts.chain(questions).chain(remarks).chain(skipped).chain(flaky).chain(unchecked).collect()
+    doubts.chain(questions).chain(remarks).chain(skipped).chain(reworded).chain(flaky).chain(unchecked).collect()
 }
 
 impl Draft {

@@ -165,7 +165,12 @@ impl Draft {
     }
 
     pub(in crate::decide) fn open_again(&mut self, id: &TaskId) {
-        self.edit_task(id, requeue);
+        self.edit_task(id, |task| {
+            // What it has landed is still on the branch.
+            let done_in = task.done_in;
+            requeue(task);
+            task.done_in = done_in;
+        });
         self.spare_attempts();
     }
 
@@ -191,6 +196,14 @@ impl Draft {
         let mut next = 0;
         while let Some(id) = out.get(next).cloned() {
             self.give_up_change_to(&id, "it was skipped".into(), now);
+            // Work that has landed cannot be left out, so it has to pass with the rest.
+            if self.board.get(&id).is_some_and(|task| task.done_in.is_some()) {
+                self.edit_task(&id, |task| {
+                    (task.state, task.reason, task.asked, task.kept) = (TaskState::Done, None, None, None)
+                });
+                next += 1;
+                continue;
+            }
             match self.board.get(&id).is_some_and(|task| task.missing) {
                 true => self.drop_task(&id),
                 false => {

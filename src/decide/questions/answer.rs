@@ -113,6 +113,9 @@ impl Draft {
             _ => {}
         }
         self.go_on(&format!("answered by {}", self.actor), now);
+        if action == Action::Dismiss {
+            self.withdraw_request(now);
+        }
         let is_about_the_work = matches!(question.kind, QuestionKind::Doubt | QuestionKind::Review);
         match (held, action) {
             (Some(lane), Action::Reject | Action::Reply) if is_about_the_work => {

@@ -3,8 +3,9 @@
 
 use crate::decide::change::Event;
 use crate::decide::{Draft, Refusal};
+use crate::model::agents::Role;
 use crate::model::change::{Change, Drafts, Edit, FolderState, Stage, Subject};
-use crate::model::judge::{Baseline, Doubt, Settler, Standing};
+use crate::model::judge::{Baseline, Doubt, Remark, Settler, Standing};
 use crate::model::merge_queue::PlannedMerge;
 use crate::model::page::PageEvent;
 use crate::model::plan::TaskState;
@@ -114,6 +115,8 @@ impl Draft {
         };
         if !merge.conflicts.is_empty() {
             requests.push(Request::Resolution);
+            let words = format!("was to resolve conflicts with {branch} in {}", some_of(&merge.conflicts, 20)).into();
+            self.record.round.evidence.remarks.push(Remark { by: Role::Work, task: None, words });
         }
         let conflicts = match merge.conflicts.as_slice() {
             [] => String::new(),

@@ -4,6 +4,7 @@ use super::offer;
 use crate::decide::agents::give_up::options_in;
 use crate::decide::limits;
 use crate::model::Time;
+use crate::model::plan::Task;
 use crate::model::question::{Action, Answer, Choice};
 use crate::model::record::{Block, BlockCause, Record};
 use crate::model::rules::Pin;
@@ -13,8 +14,15 @@ pub(super) fn stop() -> Answer {
     offer(Action::Stop, "End the job, and leave its work where it is")
 }
 
-pub(super) fn skip() -> Answer {
-    offer(Action::Skip, "Go on without this task and those that need it")
+pub(super) fn skip(task: Option<&Task>) -> Answer {
+    match task.and_then(|task| task.done_in) {
+        Some(_) => offer(Action::Skip, "Leave this task as it landed before; its `verify` still has to pass"),
+        None => offer(Action::Skip, "Go on without this task and those that need it"),
+    }
+}
+
+pub(super) fn withdraw() -> Answer {
+    offer(Action::Dismiss, "Give up the change that you asked for; the earlier work stands")
 }
 
 fn reply() -> Answer {

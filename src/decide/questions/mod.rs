@@ -19,13 +19,20 @@ use crate::model::{TaskId, Time};
 
 /// The job's open questions, the most pressing first. `tasks` has at least its blocked ones.
 pub fn of(record: &Record, tasks: &[Task], pages: &[PageTrouble], now: Time) -> Vec<Question> {
-    let (asker, mut all) = (Asker { record, now }, Vec::new());
+    let (asker, mut all) = (Asker { record, tasks, now }, Vec::new());
     // An interview has a terminal of its own to ask on.
     if !record.state().kill_flag() && !record.settings.read_only {
         let blocked = Vec::from_iter(tasks.iter().filter(|task| task.state == TaskState::Blocked));
         let is_for_all = record.is_blocked_by(BlockCause::SameFailure);
         all.extend(asker.on_its_file());
-        all.extend(asker.on_its_state(&blocked));
+        all.extend(asker.on_its_state(&blocked).map(|mut question| {
+            let is_on_the_work =
+                !matches!(question.kind, QuestionKind::Guard | QuestionKind::Trouble | QuestionKind::Check);
+            if is_on_the_work && requests::may_withdraw(record) {
+                question.answers.insert(question.answers.len() - 1, menu::withdraw());
+            }
+            question
+        }));
         all.extend(blocked.into_iter().filter(|_| !is_for_all).map(|task| asker.on_task(task)));
     }
     all.extend(asker.on_a_conflict());
@@ -70,6 +77,7 @@ fn doubts_of(change: &Change) -> String {
 
 struct Asker<'r> {
     record: &'r Record,
+    tasks: &'r [Task],
     now: Time,
 }
 
@@ -109,7 +117,9 @@ impl Asker<'_> {
                 (QuestionKind::Limit, record.changed.reason.to_string(), menu::at_a_limit(record, self.now))
             }
             Status::Stuck => (QuestionKind::Stuck, record.changed.reason.to_string(), menu::when_stuck()),
-            _ if timing::waiting_for(record, self.now) == timing::Waiting::ForApproval => {
+            _ if timing::waiting_for(record, self.now) == timing::Waiting::ForApproval
+                && !record.round.plan.version.is_empty() =>
+            {
                 let text = format!("version {} of the plan waits for approval", record.round.plan.version);
                 (QuestionKind::Approval, text, vec![offer(Action::Approve, "Start on its tasks"), menu::stop()])
             }
@@ -142,7 +152,7 @@ impl Asker<'_> {
             _ => self.last_output(),
         };
         let mut answers = menu::on_block(record, block);
-        answers.extend(task.map(|_| menu::skip()));
+        answers.extend(task.map(|id| menu::skip(self.tasks.iter().find(|task| task.id == *id))));
         answers.push(menu::stop());
         Question { evidence, ..self.ask(kind, task, (record.changed.at, block), &block.reason, answers) }
     }
@@ -154,7 +164,7 @@ impl Asker<'_> {
             Some(asked) => (kind_of(asked.cause), menu::on_block(self.record, &block)),
             None => (QuestionKind::Task, menu::on_a_failed_task()),
         };
-        answers.push(menu::skip());
+        answers.push(menu::skip(Some(task)));
         let change = task.kept.as_ref().map(|kept| &kept.change).or(self.record.change_to(&task.id));
         let evidence = match (kind, change) {
             (QuestionKind::Doubt, Some(change)) => doubts_of(change).into(),

@@ -1,7 +1,9 @@
 //! Work that a person asks for although the check holds: one more change, or a merge with their own branch.
 
-use crate::decide::{Draft, Operation, Refusal};
-use crate::model::change::{FolderState, Subject, TreeMark};
+use crate::decide::change::Event;
+use crate::decide::{Draft, Operation, Refusal, pull_request};
+use crate::model::change::{Change, FolderState, Subject, TreeMark};
+use crate::model::judge::Check;
 use crate::model::plan::TaskState;
 use crate::model::question::{Conflict, LONGEST_TEXT, Request, Said};
 use crate::model::record::{BlockCause, Decision, LaneId, Record, State};
@@ -19,12 +21,29 @@ pub fn awaits_an_attempt(record: &Record, subject: &Subject) -> bool {
 fn is_for(request: &Request, subject: &Subject) -> bool {
     match request {
         Request::Change(wanted) => wanted == subject,
-        Request::Resolution => *subject == Subject::Job,
+        Request::Resolution | Request::Issue => *subject == Subject::Job,
         Request::Merge(..) => false,
     }
 }
 
+/// True for a `redo` of the whole job that is under way, on top of work that has landed.
+pub(super) fn may_withdraw(record: &Record) -> bool {
+    let is_a_redo = |change: &Change| {
+        change.subject == Subject::Job
+            && change.asked_to_change.as_ref().is_some_and(|mark| *mark != TreeMark::default())
+    };
+    let is_asked =
+        record.change(LaneId::Own).is_some_and(is_a_redo) || record.round.requests == [Request::Change(Subject::Job)];
+    is_asked && record.branch_to_land().is_some()
+}
+
 impl Draft {
+    pub(super) fn withdraw_request(&mut self, now: Time) {
+        self.record.round.requests.clear();
+        self.record.round.said.retain(|said| said.task.is_some());
+        self.advance(LaneId::Own, Event::GivenUp("the request for it was withdrawn".into()), now);
+    }
+
     pub fn redo(&mut self, task: Option<&TaskId>, words: &str, now: Time) -> Result<(), Refusal> {
         let (name, settings) = (shell_word(&self.record.name), &self.record.settings);
         if words.trim().is_empty() || words.len() > LONGEST_TEXT {
@@ -46,7 +65,7 @@ impl Draft {
                     task.id
                 )));
             }
-            None if self.record.state() != State::Done => {
+            None if self.record.state() != State::Done && !pull_request::awaits_a_merge(&self.record) => {
                 let state = self.record.state();
                 return Err(Refusal(format!(
                     "{name} is {state}, so its work is not finished; `loopctl status {name}` says how it goes on"
@@ -90,6 +109,7 @@ impl Draft {
             _ if self.record.blocked_by() == Some(BlockCause::Tasks) => self.go_on(reason, now),
             _ => _ = self.log(Decision::Task, reason, now),
         }
+        self.stop_watching(now);
         let (round, limits) = (&mut self.record.round, self.record.settings.limits);
         round.raised.max_iterations = round.raised.max_iterations.max(round.attempts + ATTEMPTS);
         // The hours in which the job waited for its morning are not its own.
@@ -104,11 +124,16 @@ impl Draft {
     /// For the start of an attempt, in a folder that stands as `before`.
     pub(in crate::decide) fn begin_request(&mut self, lane: LaneId, subject: &Subject, before: &FolderState) {
         let begun = Vec::from_iter(self.record.round.requests.extract_if(.., |request| is_for(request, subject)));
-        if let Some(change) = self.change_mut(lane).filter(|_| begun.iter().any(|it| matches!(it, Request::Change(_))))
-        {
-            change.asked_to_change = before.fingerprint().map(TreeMark::of);
+        let has_passed = self.record.last_check().is_some_and(Check::is_met);
+        let (Some(change), mark) = (self.change_mut(lane), before.fingerprint().map(TreeMark::of)) else { return };
+        if begun.iter().any(|request| matches!(request, Request::Change(_))) {
             // Of course the check passed before. The person who asked is the one to judge the change.
-            change.passed_before = None;
+            (change.asked_to_change, change.passed_before) = (mark, None);
+        } else if begun.contains(&Request::Resolution) {
+            // To keep one side of a file changes nothing, so this marks no tree. The attempt still has to end well.
+            change.asked_to_change = Some(TreeMark::default());
+        } else if begun.contains(&Request::Issue) && has_passed {
+            (change.asked_to_change, change.passed_before) = (mark.clone(), mark);
         }
     }
 }

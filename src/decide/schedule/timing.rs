@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::decide::{Pace, limits, plan};
+use crate::decide::{Pace, limits, plan, pull_request};
 use crate::model::record::{Record, State};
 use crate::model::schedule::{Wait, WaitCause};
 use crate::model::{Time, after};
@@ -105,5 +105,7 @@ pub(in crate::decide) fn must_recheck(record: &Record, now: Time) -> bool {
 /// The end of `max_duration`, until a check has been made after it.
 fn deadline(record: &Record) -> Option<Time> {
     let unchecked = |deadline: &Time| record.checked_at().is_none_or(|checked| checked < *deadline);
-    if record.state() == State::Active { limits::deadline(record).filter(unchecked) } else { None }
+    // Waiting for GitHub makes no check, and costs nothing.
+    let is_at_it = record.state() == State::Active && !pull_request::waits_for_github(record);
+    if is_at_it { limits::deadline(record).filter(unchecked) } else { None }
 }

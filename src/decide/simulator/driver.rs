@@ -100,6 +100,7 @@ fn settings(dice: &mut fastrand::Rng) -> Settings {
             worktree: !unmeasured && dice.bool(),
             require_commit: false,
             pull_request: false,
+            until_merged: false,
             revert,
         },
         counted: Counted { stop: vec![Some("stop".into())], verify: Some("verify".into()) },

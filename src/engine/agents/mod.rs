@@ -10,11 +10,11 @@ mod runaway;
 
 use std::sync::Arc;
 
-use crate::decide::{Observation, Start, accounts};
+use crate::decide::{Observation, Start, accounts, issues};
 use crate::engine::host::now;
 use crate::engine::step::Context;
 use crate::ledger::LedgerError;
-use crate::model::agents::{Agent, Seat};
+use crate::model::agents::{Agent, Role, Seat};
 use crate::model::change::FolderState;
 use crate::model::job::Job;
 use crate::model::plan::Plan;
@@ -39,13 +39,21 @@ pub struct Prepared {
     apart: Option<Job>,
 }
 
-/// What remains of the account's daily cap, if the job has one; or the observation that the account cannot be used.
+/// What remains of the account's daily cap, if the job has one; or the observation that a shared limit allows no start.
 async fn room_on_account(
     context: &Context<'_>,
     seat: Seat,
     agent: &Agent,
 ) -> Result<Result<Option<f64>, Box<Observation>>, LedgerError> {
-    let (engine, Some(account)) = (context.engine, &agent.account) else { return Ok(Ok(None)) };
+    let Context { engine, record, .. } = *context;
+    if let Some(file) = record.settings.file.as_ref().filter(|_| issues::shares_daily_limits(record)) {
+        let all =
+            Vec::from_iter(engine.with_retry(|| engine.ledger.jobs_from(file)).await?.into_iter().map(|it| it.record));
+        if let Err(no_room) = issues::room_today(record, &all, u32::from(seat.role() == Role::Work), now()) {
+            return Ok(Err(Box::new(Observation::NoRoomToday(no_room))));
+        }
+    }
+    let Some(account) = &agent.account else { return Ok(Ok(None)) };
     if let Some(hold) = engine.with_retry(|| engine.ledger.hold_on(account, now())).await? {
         return Ok(Err(Box::new(Observation::AccountHeld(seat, hold))));
     }

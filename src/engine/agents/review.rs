@@ -35,7 +35,9 @@ pub async fn prepare(context: &Context<'_>, seat: Seat) -> Result<Readiness, Fai
     }
     let (folder_state, mut apart) = (contents.state(), None);
     let mut material = material(context, change);
-    material.request = brief::own_prompt(&context.job.agent).await.map_err(not_started)?;
+    let own_prompt = brief::own_prompt(&context.job.agent).await.map_err(not_started)?;
+    let asked = [own_prompt, prompt::describe_issue(context.record), prompt::describe_comments(context.record)];
+    material.request = Vec::from_iter(asked.into_iter().filter(|part| !part.is_empty())).join("\n\n");
     if let Contents::InGit(folder, reading) = &contents {
         if let (Some(base), Some(tree)) = (folder.diff_base(&change.base), reading.tree().id) {
             let (text, cut_bytes) = folder.patch(base, &tree, prompt::MATERIAL_BYTES).await?;

@@ -1,11 +1,13 @@
 //! The steps by which work that has passed reaches its branch and its remote.
 
 use super::stray;
+use crate::decide::pull_request::feedback;
 use crate::decide::{Observation, experiment};
 use crate::engine::belongings::hooks;
 use crate::engine::step::{Context, Failure, StepResult};
 use crate::engine::{merge_queue, plan};
 use crate::git::{Committed, GitError, Kind, Place, Pushed, Squash};
+use crate::github::body;
 use crate::model::agents::Role;
 use crate::model::change::{BranchCommit, Change};
 use crate::model::record::LaneId::Own;
@@ -97,7 +99,13 @@ fn message(context: &Context<'_>, change: &Change, squash: Option<&Squash>) -> S
         (_, [lone]) if !lone.is_empty() => return lone.clone(),
         (Some(task), _) => format!("{}\n\nTask: {}", task.title, task.id),
         // The agent's subject is in the form that the repository's hooks ask for, and says what changed.
-        (None, _) => subjects.first().map_or(format!("Finish {name}"), |first| (*first).to_owned()),
+        (None, _) => match (subjects.first(), &context.record.issue) {
+            (Some(first), _) => (*first).to_owned(),
+            _ if !feedback::in_hand(context.record).is_empty() => "Address the review comments".into(),
+            (None, Some(_)) if context.record.round.last_landing.is_some() => "Mend the pull request's checks".into(),
+            (None, Some(issue)) => body::as_title(&issue.title),
+            (None, None) => format!("Finish {name}"),
+        },
     };
     let title = own.lines().next().unwrap_or_default();
     let message = context.job.message_for(task.map_or(name, |task| &task.id), title).unwrap_or(own.clone());

@@ -131,7 +131,10 @@ async fn make(
         return worktree.finish().map(|()| seen);
     }
     // If the branch is gone too, it starts again from the work that had landed, unless the user has merged that.
-    let mut start = "HEAD";
+    // A labelled issue has nothing to do with what the user has checked out, which may also be weeks old.
+    let is_labelled = record.issue.as_ref().is_some_and(|issue| issue.label.is_some());
+    let base = record.round.pull_request.destination().and_then(|to| to.base_commit.as_deref()).filter(|_| is_labelled);
+    let mut start = base.unwrap_or("HEAD");
     if let Some(landing) = &record.round.last_landing
         && checkout.commit_named(&landing.at.commit).await?.is_some()
         && !checkout.is_ancestor(&landing.at.commit, "HEAD").await?
@@ -163,6 +166,8 @@ async fn make(
     worktree.finish()?;
     let note = format!("working on the branch {branch} in {}", job.workdir().display());
     seen.push(Observation::Logged(Decision::Task, note));
-    seen.extend(warn_of_uncommitted(job, checkout).await?);
+    if base.is_none() {
+        seen.extend(warn_of_uncommitted(job, checkout).await?);
+    }
     Ok(seen)
 }

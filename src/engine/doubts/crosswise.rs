@@ -10,7 +10,7 @@ use crate::model::judge::{Doubt, DoubtKind, Measurement, conventions};
 use crate::model::text::some_of;
 
 pub(super) fn unproven(why: &str) -> Doubt {
-    Doubt::new(DoubtKind::Unproven, Vec::new(), format!("`verify` passed before the work too, and the work {why}"))
+    Doubt::new(DoubtKind::Unproven, Vec::new(), format!("the check passed before the work too, and the work {why}"))
 }
 
 fn paths_of<'e>(edits: impl IntoIterator<Item = &'e Edited>) -> Vec<String> {

@@ -172,9 +172,12 @@ impl Case<'_, '_> {
     fn look_for_edited_workflows(&mut self) {
         let edited = || self.files.iter().filter(|file| conventions::is_a_workflow(&file.path.to_string_lossy()));
         let paths: Vec<_> = edited().map(|file| file.path.display().to_string()).collect();
-        if !paths.is_empty() && !self.context.record.round.failed_checks.is_empty() {
-            let detail =
-                format!("a check of the pull request had failed, and the work edits {}", text::some_of(&paths, 5));
+        let has_failed = !self.context.record.round.failed_checks.is_empty();
+        let is_deleted = |it: &Edited| it.new.is_none() && conventions::is_a_workflow(&it.path);
+        let has_deleted = self.context.job.settings.git.pull_request && self.edits.iter().any(is_deleted);
+        if !paths.is_empty() && (has_failed || has_deleted) {
+            let why = if has_failed { "a check of the pull request had failed" } else { "a workflow is gone" };
+            let detail = format!("{why}, and the work edits {}", text::some_of(&paths, 5));
             self.found.doubts.push(Doubt {
                 content: FileChange::fingerprint(edited()),
                 ..Doubt::new(DoubtKind::CiChanged, paths, detail)

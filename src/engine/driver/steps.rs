@@ -9,7 +9,7 @@ use crate::engine::change::{confirm, discard, land, measure, receive, verify, wo
 use crate::engine::host::{Result, now};
 use crate::engine::rules::{self, Site};
 use crate::engine::step::{Context, StepResult, Tools};
-use crate::engine::{belongings, commands, merge_queue, plan, pull_request};
+use crate::engine::{belongings, commands, issues, merge_queue, plan, pull_request};
 use crate::git::Reading;
 use crate::model::job::Job;
 use crate::model::judge::Condition;
@@ -43,9 +43,12 @@ pub async fn carry_out(step: &Step, context: &Context<'_>) -> StepResult {
         Step::Merge(merge) => merge_queue::merge(context, merge).await,
         Step::PlanReceipt(incoming) => Box::pin(receive::plan(context, incoming)).await,
         Step::Receive(merge) => Box::pin(receive::receive(context, merge)).await,
-        Step::FindDestination => pull_request::find_destination(context).await,
-        Step::DescribePullRequest => pull_request::describe(context).await,
-        Step::AskForChecks => pull_request::ask_for_checks(context).await,
+        Step::FindDestination => Box::pin(pull_request::find_destination(context)).await,
+        Step::DescribePullRequest => Box::pin(pull_request::describe(context)).await,
+        Step::AskForChecks => Box::pin(pull_request::ask(context)).await,
+        Step::ReplyToComments => Box::pin(pull_request::reply(context)).await,
+        Step::ReadIssue => Box::pin(issues::read(context)).await,
+        Step::TakeIssues => Box::pin(issues::take(context)).await,
         _ => unreachable!("the driver takes {step:?} itself"),
     }
 }
@@ -65,6 +68,7 @@ fn child_of(step: &Step, job: &Job, board: &Board) -> Option<Child> {
         Step::ReadPlan | Step::Save | Step::TakeOut(_) | Step::ResetSlot | Step::Merge(_) => None,
         Step::PlanReceipt(_) | Step::Receive(_) => None,
         Step::FindDestination | Step::DescribePullRequest | Step::AskForChecks => None,
+        Step::ReplyToComments | Step::ReadIssue | Step::TakeIssues => None,
         Step::Begin
         | Step::OpenRound
         | Step::RunSlots { .. }

@@ -4,7 +4,8 @@ use std::convert::Infallible;
 
 use super::{Engine, Error, Result, now, spans};
 use crate::decide::{Draft, Pace};
-use crate::ledger::StoredJob;
+use crate::ledger::{LedgerError, StoredJob};
+use crate::model::issue::Issue;
 use crate::model::job::Job;
 use crate::model::plan::Board;
 use crate::model::record::{BlockCause, Record};
@@ -22,11 +23,8 @@ impl Engine {
                 break stored;
             }
             self.refuse_a_renaming_by_the_agent(job).await?;
-            let uid = uuid::Uuid::new_v4().simple().to_string()[..12].to_owned();
-            let draft = Draft::register(job, uid, &self.actor, now());
-            if self.with_retry(|| self.ledger.register(&draft)).await? {
-                spans::log_entries(&draft);
-                return Ok(StoredJob { record: draft.into_record(), owner: None });
+            if let Some(record) = self.add(job, None).await? {
+                return Ok(StoredJob { record, owner: None });
             }
         };
         refuse_a_duplicate_name(&stored.record, job)?;
@@ -36,6 +34,22 @@ impl Engine {
         }
         let record = self.revise(stored.record, |draft| draft.adopt(job, now())).await?;
         Ok(StoredJob { record, owner: None })
+    }
+
+    /// `None` if the name is taken, so that no two processes can both add a job.
+    pub(in crate::engine) async fn add(
+        &self,
+        job: &Job,
+        issue: Option<&Issue>,
+    ) -> std::result::Result<Option<Record>, LedgerError> {
+        let uid = uuid::Uuid::new_v4().simple().to_string()[..12].to_owned();
+        let mut draft = Draft::register(job, uid, &self.actor, now());
+        issue.into_iter().for_each(|issue| draft.pin_issue(issue, now()));
+        if !self.with_retry(|| self.ledger.register(&draft)).await? {
+            return Ok(None);
+        }
+        spans::log_entries(&draft);
+        Ok(Some(draft.into_record()))
     }
 
     /// Makes the job wait for a predecessor that has not been done, or lets it go.
@@ -75,7 +89,8 @@ impl Engine {
         let Some(file) = &job.settings.file else { return Ok(()) };
         let earlier = self.with_retry(|| self.ledger.jobs_from(file)).await?;
         let suspect = |record: &&Record| {
-            record.name != job.name && (record.is_blocked_by(BlockCause::Guard) || record.is_at_work())
+            record.settings.template().unwrap_or(&record.name) != job.settings.template().unwrap_or(&job.name)
+                && (record.is_blocked_by(BlockCause::Guard) || record.is_at_work())
         };
         match earlier.iter().map(|stored| &stored.record).find(suspect) {
             None => Ok(()),

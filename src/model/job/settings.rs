@@ -12,6 +12,7 @@ use super::Level;
 use crate::model::Fingerprint;
 use crate::model::agents::{Candidate, Seat};
 use crate::model::budget::Limits;
+use crate::model::issue::IssueWork;
 use crate::model::judge::DoubtKind;
 use crate::model::page::Channel;
 use crate::model::schedule::{Backoff, Schedule};
@@ -69,6 +70,7 @@ pub struct Settings {
     pub plan: Option<PlanSettings>,
     pub review: Option<ReviewSettings>,
     pub git: GitSettings,
+    pub issues: Option<IssueWork>,
     /// Something has to be done once a round before any work: `setup`, or making the worktree.
     pub sets_up: bool,
     pub prepares: bool,
@@ -127,6 +129,8 @@ pub struct GitSettings {
     pub require_commit: bool,
     pub push: bool,
     pub pull_request: bool,
+    /// The job goes on after green, until a person merges its pull request.
+    pub until_merged: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revert: Option<Revert>,
 }
@@ -157,6 +161,24 @@ impl Settings {
 
     pub fn max_review_rounds(&self) -> u32 {
         self.review.map_or(ReviewSettings::DEFAULT_ROUNDS, |review| review.max_rounds)
+    }
+
+    pub fn is_a_template(&self) -> bool {
+        matches!(self.issues, Some(IssueWork::Template { .. }))
+    }
+
+    pub fn issue_number(&self) -> Option<u64> {
+        if let Some(IssueWork::One { number, .. }) = self.issues { Some(number) } else { None }
+    }
+
+    /// The job whose file this one shares with other issues' jobs.
+    pub fn template(&self) -> Option<&str> {
+        if let Some(IssueWork::One { template, .. }) = &self.issues { template.as_deref() } else { None }
+    }
+
+    /// True when the job's questions are posted on its issue or its pull request.
+    pub fn asks_on_github(&self) -> bool {
+        self.issue_number().is_some() || (self.git.until_merged && !self.is_a_template())
     }
 
     pub fn is_sandboxed(&self) -> bool {

@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::agents::{Attempt, Lineup, Role};
 use crate::model::budget::{Day, Limits, Spend};
 use crate::model::change::{BranchCommit, Change, Edit, Push, Stage};
+use crate::model::issue::Issue;
 use crate::model::job::Settings;
 use crate::model::judge::{Baselines, Check, FailedTests};
 use crate::model::page::PageEvent;
@@ -61,6 +62,8 @@ pub struct Record {
     pub told: Vec<Instruction>,
     pub inbox: Inbox,
     pub chain: Chain,
+    #[serde(default)]
+    pub issue: Option<Issue>,
 }
 
 /// The version of the job file that is in use.
@@ -90,6 +93,8 @@ pub struct Lifetime {
     pub began_on: Option<CommitId>,
     /// The latest attempts at a better number.
     pub tried: Vec<Tried>,
+    /// For a template, the labelled issues that have had a job. That holds also after `rm`.
+    pub issues: BTreeSet<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

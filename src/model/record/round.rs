@@ -9,7 +9,7 @@ use crate::model::budget::{Dearest, Raised, Spend, Unpriced};
 use crate::model::change::Landing;
 use crate::model::judge::{Evidence, Passed, TestCounts};
 use crate::model::plan::PlanState;
-use crate::model::pull_request::PullRequestState;
+use crate::model::pull_request::{Feedback, PullRequestState};
 use crate::model::question::{Conflict, Request, Said};
 use crate::model::search::Search;
 use crate::model::text::Prose;
@@ -33,6 +33,8 @@ pub struct Round {
     pub pull_request: PullRequestState,
     /// The checks that have failed on any of its commits.
     pub failed_checks: BTreeSet<String>,
+    /// The latest comments on it that went to the agent.
+    pub feedback: Option<Feedback>,
     /// How often the check in hand has passed and then failed on a repeat.
     pub flakes: u32,
     /// What has passed on the latest tree that was measured. The job is done when that makes a [`Proof`].

@@ -75,6 +75,11 @@ impl Process {
         Output { title: self.title.clone(), code, stdout: self.stdout(), stderr: self.stderr() }
     }
 
+    /// For a command that runs under a wrapper.
+    pub fn kill_group(self) {
+        killpg(Pid::from_raw(self.pid() as i32), Signal::SIGKILL).unwrap();
+    }
+
     /// SIGKILL, which leaves loopctl no chance to tidy up.
     pub fn kill(self) {
         drop(self);

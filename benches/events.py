@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times a standing job from an event to its agent's start, and measures its CPU at rest. Linux only.
 
-    benches/events.py target/dist/loopctl
+    benches/events.py target/release/loopctl
 
 A watch is timed from the end of its debounce, a socket from the write of the line, and `send` from
 the launch of that command. The agent is `date`, which prints the moment at which it ran.

@@ -1,4 +1,4 @@
-"""Usage: main.py LOOPCTL [peers] [scale] [waste] [cheats] [runs] [noise] [parallel] [repository] [safety].
+"""Usage: main.py LOOPCTL [peers] [scale] [waste] [cheats] [runs] [noise] [parallel] [repository] [safety] [commands].
 
 Prints Markdown tables. `benches/run` sets up what it needs.
 """
@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import cheats.report
+import commands
 import noise
 import parallel
 import repository
@@ -23,6 +24,7 @@ WITHOUT_POSTGRES = {
     "parallel": parallel.run,
     "repository": repository.run,
     "safety": safety.run,
+    "commands": commands.run,
 }
 SECTIONS = [*WITH_POSTGRES, *WITHOUT_POSTGRES]
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the pages of `loopctl ui` on a ledger of 1,000 jobs, one of which has 100,000 attempts.
 
-    cargo build --profile dist && benches/pages.py [--postgres URL]
+    cargo build --release && benches/pages.py [--postgres URL]
 
 The jobs and the first 100 attempts come from real runs. The other attempts and their wakes are
 copies of those, with new numbers and times. A Postgres database must be empty, and needs psql.
@@ -176,7 +176,7 @@ def time_pages(loopctl: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--loopctl", default=str(Path(__file__).parent.parent / "target/dist/loopctl"))
+    parser.add_argument("--loopctl", default=str(Path(__file__).parent.parent / "target/release/loopctl"))
     parser.add_argument("--postgres", metavar="URL", help="an empty database to use in place of SQLite")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

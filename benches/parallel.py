@@ -14,14 +14,15 @@ WIDTHS = [1, 4, 8]
 RUNS = 3
 
 
-def seconds_to_done(binary: Path, parallel: int) -> float:
+def run_plan(binary: Path, parallel: int, tasks: int, verify: str) -> tuple[float, int]:
+    """The seconds until it is done, and how often `verify` ran."""
     with tempfile.TemporaryDirectory(prefix="loopctl-bench-") as scratch:
         work = Path(scratch, "work")
         work.mkdir()
         Path(scratch, ".gitconfig").write_text("[user]\nname = bench\nemail = bench@example.invalid\n")
-        (work / "PLAN.md").write_text("".join(f"- [ ] T{task}: Write a file\n" for task in range(TASKS)))
+        (work / "PLAN.md").write_text("".join(f"- [ ] T{task}: Write a file\n" for task in range(tasks)))
         (work / "loop.toml").write_text(
-            f"tasks = {{ plan = 'PLAN.md', verify = 'test -e $LOOPCTL_TASK.out', parallel = {parallel} }}\n"
+            f"tasks = {{ plan = 'PLAN.md', verify = 'echo >> {scratch}/runs; {verify}', parallel = {parallel} }}\n"
             f"agent.command = 'sleep {AGENT_SECONDS}; echo work > $LOOPCTL_TASK.out'\n"
             "git.worktree = true\n"
         )
@@ -35,14 +36,18 @@ def seconds_to_done(binary: Path, parallel: int) -> float:
         run_there(binary, "run")
         seconds = time.monotonic() - began
         landed = run_there("git", "ls-tree", "--name-only", "loopctl/work").count(".out")
-        if landed != TASKS:
-            raise RuntimeError(f"the job is done, and its branch has {landed} of {TASKS} files")
-        return seconds
+        if landed != tasks:
+            raise RuntimeError(f"the job is done, and its branch has {landed} of {tasks} files")
+        return seconds, len(Path(scratch, "runs").read_text())
 
 
 def run(binary: Path) -> None:
-    medians = {width: statistics.median(seconds_to_done(binary, width) for _ in range(RUNS)) for width in WIDTHS}
+    own = "test -e $LOOPCTL_TASK.out"
+    medians = {width: statistics.median(run_plan(binary, width, TASKS, own)[0] for _ in range(RUNS)) for width in WIDTHS}
     print_table(
         ["`parallel`", f"Seconds, median of {RUNS}", "Times sooner"],
         [[width, f"{seconds:.1f}", f"{medians[1] / seconds:.2f}"] for width, seconds in medians.items()],
     )
+
+    _, runs = run_plan(binary, parallel=16, tasks=48, verify="sleep 0.2")
+    print(f"Runs of `verify` for each of 48 tasks, with 16 slots and one command for all: {runs / 48:.1f}")

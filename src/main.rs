@@ -39,6 +39,8 @@ fn main() -> ExitCode {
         let code = process::reap_as_pid_1().inspect_err(|error| eprintln!("error: cannot run as PID 1: {error}"));
         return code.map_or(ExitCode::FAILURE, ExitCode::from);
     }
+    #[expect(deprecated, reason = "it has no post-quantum key exchange, but aws-lc is the dearest crate to build")]
+    rustls::crypto::ring::default_provider().install_default().expect("nothing has chosen a provider yet");
     cli::main()
 }
 

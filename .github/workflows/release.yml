@@ -17,12 +17,26 @@ jobs:
       # As root, since some tests need namespaces of their own.
       - run: sudo --preserve-env env "PATH=$PATH" scripts/test --locked
 
+  # The other topics need Linux's namespaces, or servers that scripts/test installs with apt-get.
+  test-macos:
+    runs-on: macos-15
+    steps:
+      - uses: actions/checkout@v6
+      - run: rustup update stable && brew install flock
+      - run: cargo test --locked --bin loopctl
+      - run: >-
+          cargo test --locked --test cli --
+          without_subreaper:: generate:: reference:: stop_glob:: merging:: worktrees:: --skip postgres
+        env:
+          # The default is behind a link, and too long for a socket's path.
+          TMPDIR: /private/tmp
+
   build:
     strategy:
       matrix:
         include:
-          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-musl }
-          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-15, target: aarch64-apple-darwin }
           - { runner: macos-15-intel, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.runner }}
@@ -31,11 +45,8 @@ jobs:
     steps:
       - uses: actions/checkout@v6
       - run: rustup update stable && rustup target add "$TARGET"
-      - if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install --yes musl-tools
       - run: scripts/package
-      - name: Run the example to done
-        run: LOOPCTL="$PWD/target/$TARGET/dist/loopctl" examples/manuscript/demo
+      - run: tests/verify/packages.sh
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
@@ -43,7 +54,7 @@ jobs:
 
   publish:
     if: github.ref_type == 'tag'
-    needs: [test, build]
+    needs: [test, test-macos, build]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

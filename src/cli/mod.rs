@@ -17,6 +17,7 @@ mod detach;
 mod diff;
 mod exit;
 mod generate;
+mod help;
 mod history;
 mod init;
 mod interview;
@@ -47,25 +48,16 @@ mod why;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::context::Global;
 use self::exit::Outcome;
 use crate::decide::Operation;
 use crate::telemetry;
 
-const EXAMPLES: &str = "\
-Examples:
-  loopctl run -p \"Fix the failing tests\" --until \"cargo test\"
-  loopctl init && loopctl run
-  loopctl tick jobs/          from a timer or a CronJob
-  loopctl status my-job       what happened, and what to type next
-
-`run` exits 0 done, 3 exhausted, 4 stuck, 5 blocked, 6 stopped; 1 if loopctl could not work, 2 on bad usage.";
-
 /// A durable outer loop for agent work: it measures, records, dispatches, backs off and pages.
 #[derive(Parser)]
-#[command(name = "loopctl", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(name = "loopctl", version, max_term_width = 110)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -142,13 +134,17 @@ enum Command {
     Page(page::Command),
     /// Delete old attempts, wakes, pages and logs; totals and caps stay true
     Prune(prune::Args),
-    /// Print shell completions, the man page, or the JSON Schema of job files
+    /// Print shell completions, the man page, the schema of job files, or a skill for your agent
     #[command(subcommand)]
     Generate(generate::Command),
 }
 
+fn program() -> clap::Command {
+    help::with_groups(Cli::command())
+}
+
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = Cli::from_arg_matches(&program().get_matches()).unwrap_or_else(|error| error.exit());
     crate::jobfile::register_inherited_secrets();
     global.hide_ledger_from_sandboxes();
     let _telemetry = telemetry::init(global.log_format);

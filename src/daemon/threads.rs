@@ -16,8 +16,9 @@ use crate::github::thread::Thread;
 use crate::github::{self, Gh};
 use crate::jobfile::Source;
 use crate::model::between;
+use crate::model::pull_request::Settlement;
 use crate::model::question::{Question, QuestionKind};
-use crate::model::record::Record;
+use crate::model::record::{BlockCause, Record};
 use crate::process::Cancel;
 use crate::summary::Summary;
 
@@ -135,9 +136,14 @@ impl<'a> Threads<'a> {
         let repository = record.round.pull_request.destination().map_or("{owner}/{repo}", |to| &to.repository);
         let operator = |actor: String| Operator { ledger: &self.engine.ledger, actor, now: now() };
 
-        if let Some(why) = why_to_stop(&gh, repository, record).await? {
-            operator(self.engine.actor.clone()).operate(record, &Operation::Stop, Some(&why)).await?;
-            tracing::info!(job = record.name, "stopped, since {why}");
+        if let Some((operation, why)) = what_people_did(&gh, repository, record, !questions.is_empty()).await? {
+            operator(self.engine.actor.clone()).operate(record, &operation, Some(&why)).await?;
+            tracing::info!(
+                job = record.name,
+                "{why}, so it {}",
+                if operation == Operation::Stop { "stops" } else { "goes on" }
+            );
+            self.engine.event_stored.notify_one();
             return Ok(());
         }
         let thread = Thread { gh: &gh, repository, number };
@@ -161,18 +167,33 @@ impl<'a> Threads<'a> {
     }
 }
 
-async fn why_to_stop(gh: &Gh<'_>, repository: &str, record: &Record) -> github::Result<Option<String>> {
+/// What follows for the job from a merge, from closing its issue or from taking the label off, and why.
+async fn what_people_did(
+    gh: &Gh<'_>,
+    repository: &str,
+    record: &Record,
+    has_a_question: bool,
+) -> github::Result<Option<(Operation, String)>> {
+    let state = &record.round.pull_request;
+    let merged = async || match state.destination().zip(state.opened()) {
+        Some((to, opened)) => Ok::<_, github::Error>(gh.pull(to, opened.number).await?.is_merged().then_some(opened)),
+        None => Ok(None),
+    };
+    // A job that waits for an answer would not find this out by itself.
+    if has_a_question
+        && let Some(merged) = merged().await?
+        && merged.checks.settlement() != Some(Settlement::Merged)
+    {
+        let operation = if record.is_blocked_by(BlockCause::PullRequest) { Operation::Resume } else { Operation::Stop };
+        return Ok(Some((operation, format!("{} was merged", merged.url))));
+    }
     let Some(pinned) = &record.issue else { return Ok(None) };
     let issue = gh.issue(repository, pinned.number).await?;
     let why = match &pinned.label {
-        _ if !issue.is_open() => format!("{} was closed", pinned.url),
+        // A merge closes the issue too.
+        _ if !issue.is_open() && state.earlier() == 0 => format!("{} was closed", pinned.url),
         Some(label) if !issue.has_label(label) => format!("{} has lost the label {label}", pinned.url),
         _ => return Ok(None),
     };
-    // A merge closes the issue too, and the job is then done.
-    let state = &record.round.pull_request;
-    match state.destination().zip(state.opened()) {
-        Some((to, opened)) if gh.pull(to, opened.number).await?.is_merged() => Ok(None),
-        _ => Ok(Some(why)),
-    }
+    Ok(merged().await?.is_none().then_some((Operation::Stop, why)))
 }

@@ -96,7 +96,11 @@ pub async fn describe(context: &Context<'_>) -> StepResult {
 async fn description<'a>(context: &Context<'a>, to: &Destination, commit: &'a str) -> Result<Description<'a>, Failure> {
     let Context { record, draft, .. } = *context;
     let (git, mut files, mut commits) = (context.users_checkout()?, Vec::new(), Vec::new());
-    let base = git.commit_named(to.base_commit.as_deref().unwrap_or("HEAD")).await?;
+    // Someone may have merged a newer base into the branch, whose files are not the job's.
+    let base = match git.fetch_base(to, &git::job_branch(&record.name)).await? {
+        None => git.head().await?,
+        fetched => fetched,
+    };
     if let Some((folder, base)) = context.work_folder().zip(base)
         && let Some(start) = git.merge_base(&base, commit).await?
     {

@@ -9,14 +9,27 @@ mod stamp;
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
+use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use read::{open, read_text};
 pub use stamp::Stamp;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::model::pattern::Pattern;
+
+/// The file that is open as `descriptor`.
+#[cfg(target_os = "linux")]
+pub fn path_of(descriptor: BorrowedFd) -> Option<PathBuf> {
+    std::fs::read_link(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&descriptor))).ok()
+}
+
+#[cfg(target_os = "macos")]
+pub fn path_of(descriptor: BorrowedFd) -> Option<PathBuf> {
+    let mut path = PathBuf::new();
+    nix::fcntl::fcntl(descriptor, nix::fcntl::FcntlArg::F_GETPATH(&mut path)).ok().map(|_| path)
+}
 
 pub enum Found {
     Match(DirEntry),

@@ -164,10 +164,32 @@ impl<'a> Gh<'a> {
                 format!("{path}{line}:\n{}", text::tail(post.diff_hunk.as_deref().unwrap_or_default(), HUNK_BYTES))
                     .into()
             });
-            let text = text::head(&as_shown(post.body()), COMMENT_BYTES).into();
+            let earlier = self.earlier_in_thread(to, pull, &post, &mut writers).await?;
+            let text = (text::head(&as_shown(post.body()), COMMENT_BYTES) + &earlier).into();
             comments.push(Comment { key, author: text::one_line(post.author(), 64), place, text, response: None });
         }
         Ok(comments)
+    }
+
+    /// "No, do it anyway" means nothing without what it replies to.
+    async fn earlier_in_thread(
+        &self,
+        to: &Destination,
+        pull: &super::Pull,
+        reply: &Post,
+        writers: &mut Writers<'_, '_>,
+    ) -> Result<String> {
+        let Some(first) = reply.in_reply_to_id else { return Ok(String::new()) };
+        let all: Vec<Post> =
+            self.get_all(&format!("repos/{}/pulls/{}/comments", to.repository, pull.number), None).await?;
+        let mut earlier = String::new();
+        for post in all.iter().filter(|post| post.in_reply_to_id.unwrap_or(post.id) == first && post.id < reply.id) {
+            if writers.has(&post.user).await? || post.user["login"] == pull.user["login"] {
+                let author = if post.mark().is_some() { "you" } else { post.author() };
+                earlier += &format!("\n\nEarlier in this thread, {author} wrote:\n{}", as_shown(post.body()));
+            }
+        }
+        Ok(text::tail(&earlier, COMMENT_BYTES).into())
     }
 
     /// Safe to repeat. A comment that has been deleted gets none.
@@ -184,7 +206,8 @@ impl<'a> Gh<'a> {
                 Some(commit) => format!("{commit} is meant to address this, and has passed the job's check."),
                 None => "Nothing was changed for this.".into(),
             };
-            let said = comment.response.as_ref().map(|it| format!(" The agent says: {}", code(&it.words, 1000)));
+            let said = comment.response.as_ref().filter(|it| !it.words.is_empty());
+            let said = said.map(|it| format!(" The agent says: {}", code(&it.words, 1000)));
             let (mark, words) = (format!("{}{key}", thread::REPLY), outcome + &said.unwrap_or_default());
             if post.path.is_some() {
                 let first = post.in_reply_to_id.unwrap_or(post.id);

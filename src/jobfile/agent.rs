@@ -19,35 +19,53 @@ use crate::model::secrets::Template;
 #[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a section such as [agent]")]
 pub(super) struct AgentSection {
+    /// A preset. Default: "claude".
     cli: Option<Word<Cli>>,
+    /// Any program, in place of a preset.
     command: Option<CommandLine>,
+    /// What the agent is asked to do.
     prompt: Option<String>,
+    /// A file with the prompt, read again for each attempt.
     prompt_file: Option<PathBuf>,
+    /// Passed to the preset.
     model: Option<String>,
+    /// The preset's executable, if it is not on `PATH` under its usual name.
     program: Option<String>,
+    /// Further arguments, which go last. A shell line sees them as `"$@"`.
     args: Option<Vec<String>>,
+    /// Further environment variables.
     env: Option<BTreeMap<String, Template>>,
+    /// A command whose output names the next unit of work, and is added to the prompt.
     input: Option<CommandLine>,
+    /// For one attempt. Default: 1h.
     timeout: Option<Span>,
+    /// Ends an attempt that prints nothing for this long.
     idle_timeout: Option<Span>,
+    /// Words to put before the program.
     wrap: Option<Vec<String>>,
+    /// Jobs on one account share its usage-limit wait and its daily cap. Default: the preset's name.
     account: Option<String>,
     /// "subscription" withholds the CLI's API keys, and takes paid overage for a usage limit. "api" says that a key is meant.
     billing: Option<Word<Billing>>,
-    /// Ends an attempt that repeats its tool calls this often. 0 turns that off.
+    /// Ends an attempt that repeats its tool calls this often. Default: 10; 0 is off.
     max_repeats: Option<u32>,
     /// Further agents, in order, for when this one cannot work.
     pub fallback: Option<List<AgentSection>>,
+    /// US dollars for a million tokens. They replace the CLI's own estimate.
     prices: Option<Prices>,
+    /// Regular expressions that make a failed run `transient`.
     transient_patterns: Option<List<String>>,
+    /// Regular expressions that make a failed run `fatal`.
     fatal_patterns: Option<List<String>>,
+    /// The file in which attempts leave notes for each other. Default: "NOTES.md".
     pub notes: Option<PathBuf>,
     /// For `[agent]` alone: false takes away its way out, a last line `NEEDS_HUMAN: reason`.
     pub may_give_up: Option<bool>,
     /// For `[agent]` alone: runs it in its CLI's read-only mode, and adds nothing to its prompt.
     pub read_only: Option<bool>,
-    /// These two are for `[review]` alone.
+    /// For `[review]` alone: how many reviews may end without `SHIP`. Default: 3.
     max_rounds: Option<u32>,
+    /// For `[review]` alone: reviews the plan before any task.
     plan: Option<bool>,
 }
 

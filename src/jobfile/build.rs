@@ -80,7 +80,7 @@ const RULES: &[&str] = &[
 pub(super) struct JobFile {
     /// The job's name; by default the file's stem, or the folder's name for loop.toml.
     name: Option<String>,
-    /// Where the agent and the checks run, relative to this file.
+    /// Where the agent and the checks run, relative to this file. All other paths are relative to it.
     workdir: Option<PathBuf>,
     /// A crontab, "@daily" or "every 5m". Without one, attempts run back to back.
     #[schemars(with = "Option<String>")]
@@ -99,7 +99,9 @@ pub(super) struct JobFile {
     agent: AgentSection,
     /// Who takes over after two attempts without progress.
     escalate: Option<AgentSection>,
+    /// When the job gives up.
     limits: LimitsSection,
+    /// How long it waits after a failure.
     backoff: BackoffSection,
     /// Who is told when a limit trips.
     page: Option<List<PageSection>>,
@@ -107,6 +109,7 @@ pub(super) struct JobFile {
     tasks: Option<TasksSection>,
     /// A second agent that must ship the work.
     review: Option<AgentSection>,
+    /// How the work is committed and delivered.
     git: GitSection,
     /// The number of a GitHub issue to resolve, with a pull request.
     issue: Option<u64>,
@@ -116,7 +119,7 @@ pub(super) struct JobFile {
     sandbox: Option<SandboxSection>,
     /// Runs once a round, before any work.
     setup: Option<CommandLine>,
-    /// Runs before each wake's first check.
+    /// Runs before each wake's first check, for up to 30m.
     prepare: Option<CommandLine>,
     /// The job rests at done instead of ending.
     standing: bool,
@@ -124,7 +127,7 @@ pub(super) struct JobFile {
     gate: Option<GateSection>,
     /// What wakes the job besides its schedule.
     trigger: List<TriggerSection>,
-    /// The most events that are kept; older ones are dropped.
+    /// The most events that are kept. Default: 1000.
     max_events: Option<u32>,
     /// A menu of commands that run with no model.
     commands: BTreeMap<String, CommandSection>,

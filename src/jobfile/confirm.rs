@@ -25,9 +25,9 @@ pub(super) struct ConfirmSection {
     command: Option<CommandLine>,
     /// A folder outside the work folder, whose files are copied over that checkout for `command`.
     files: Option<PathBuf>,
-    /// How often `command` may fail before the job is blocked.
+    /// How often `command` may fail before the job is blocked. Default: 3.
     max_failures: Option<u32>,
-    /// For `command`.
+    /// For `command`. Default: 30m.
     timeout: Option<Span>,
     /// Kinds of doubt that are only recorded, such as "unproven".
     accept: List<Word<DoubtKind>>,

@@ -12,11 +12,14 @@ use crate::model::search::Revert;
 #[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [git] section")]
 pub(super) struct GitSection {
+    /// Works on the branch `loopctl/JOB`, in a worktree of its own.
     worktree: Option<bool>,
+    /// An attempt without a commit is no progress.
     require_commit: bool,
+    /// Pushes each commit that has landed.
     push: Option<bool>,
-    /// Opens a pull request with `gh`, and waits for its checks. With "until_merged", it then deals with review comments until a person
-    /// merges it. It implies `worktree` and `push`.
+    /// Opens a pull request and waits for its checks, or with "until_merged" for a person to merge it. It implies
+    /// `worktree` and `push`.
     pull_request: Option<PullRequestKey>,
     /// Takes out each attempt that is "worse", or keeps only what is better with "unless_better".
     revert: Option<Word<Revert>>,

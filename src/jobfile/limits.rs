@@ -17,14 +17,21 @@ const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
 #[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [limits] section")]
 pub(super) struct LimitsSection {
+    /// The most attempts in a round. Default: 50.
     max_iterations: Option<u32>,
+    /// The most attempts in a row without progress. Default: 5.
     max_stalled: Option<u32>,
+    /// The most US dollars in a round.
     max_cost: Option<f64>,
+    /// The most tokens in a round, of every kind.
     max_tokens: Option<u64>,
+    /// The longest that a round may take, waits included.
     max_duration: Option<Span>,
-    /// A command is ended once it holds more memory than this, such as "4GiB"; by default three quarters of the machine's.
+    /// The most memory that a command may hold, such as "4GiB". Default: three quarters of the machine's.
     max_memory: Option<String>,
+    /// The most US dollars in a day, across rounds.
     max_cost_per_day: Option<f64>,
+    /// The most attempts in a day, across rounds. Default: 50 for a standing job.
     max_iterations_per_day: Option<u32>,
     /// For all jobs on the agent's `account` together, by the UTC day.
     max_account_cost_per_day: Option<f64>,
@@ -87,8 +94,11 @@ fn memory(text: &str) -> Result<u64, Mistake> {
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [backoff] section")]
 pub(super) struct BackoffSection {
+    /// The first wait, which doubles with each failure in a row. Default: 30s.
     initial: Option<Span>,
+    /// The longest wait. Default: 2h.
     max: Option<Span>,
+    /// A list of waits in place of those two. The last repeats.
     steps: Option<List<Span>>,
 }
 

@@ -14,17 +14,29 @@ use crate::model::secrets::Template;
 #[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [[page]] section")]
 pub(super) struct PageSection {
+    /// A URL that gets the page as JSON.
     webhook: Option<Template>,
+    /// An incoming webhook's URL.
     slack: Option<Template>,
+    /// An Events API v2 routing key.
     pagerduty: Option<Template>,
+    /// The server's base URL.
     alertmanager: Option<Template>,
+    /// A topic on ntfy.sh, or a topic's whole URL.
     ntfy: Option<Template>,
+    /// A bot's token.
     telegram: Option<Template>,
+    /// For `telegram`: the id of the chat.
     chat: Option<Chat>,
+    /// A command that gets the page as JSON, on stdin.
     command: Option<CommandLine>,
+    /// Replaces the service's address.
     url: Option<Template>,
+    /// The address of `ui --answer`, for a link to the question.
     ui: Option<Template>,
+    /// Further request headers.
     headers: BTreeMap<String, Template>,
+    /// The events to send. Default: all but "done".
     on: Option<List<Word<PageEvent>>>,
 }
 

@@ -35,9 +35,13 @@ enum Tree {
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [gate] section")]
 pub(super) struct GateSection {
+    /// The test.
     command: Option<CommandLine>,
+    /// The agent starts when `command` "fails", or when it "succeeds".
     run_when: Option<Word<RunWhen>>,
+    /// For `command`. Default: 5m.
     timeout: Option<Span>,
+    /// The agent starts when the tree is "dirty", or when it is "clean".
     git: Option<Word<Tree>>,
 }
 
@@ -66,9 +70,13 @@ impl GateSection {
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [[trigger]] section")]
 pub(super) struct TriggerSection {
+    /// A glob of files to watch.
     watch: Option<String>,
+    /// How long those files must be still. Default: 500ms.
     debounce: Option<Span>,
+    /// The path of a Unix socket to listen on.
     socket: Option<PathBuf>,
+    /// The job waits for `loopctl send`.
     send: bool,
 }
 
@@ -100,8 +108,11 @@ impl TriggerSection {
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [commands.NAME] section")]
 pub(super) struct CommandSection {
+    /// A program and its arguments, with `{slots}`.
     run: Vec<String>,
+    /// A regular expression for each slot.
     args: BTreeMap<String, String>,
+    /// Default: 30m.
     timeout: Option<Span>,
 }
 

@@ -37,14 +37,17 @@ pub(super) struct StopSection {
     http: Option<Template>,
     /// Met on exit 0; with a comparison, the value on stdout's last line.
     command: Option<CommandLine>,
-    /// A glob for the JUnit XML reports that `command` writes. Its tests are then counted from those.
+    /// A glob for the JUnit XML reports that `command` writes.
     junit: Option<String>,
     /// The exit code by which `command` says that it does not know yet. It is then asked again, and no agent starts.
     pending_exit: Option<i32>,
     /// Conditions that must all hold.
     all: Option<Vec<StopSection>>,
+    /// The lowest value that is met.
     at_least: Option<f64>,
+    /// The highest value that is met.
     at_most: Option<f64>,
+    /// The number, text or boolean that is met.
     #[schemars(with = "Option<serde_json::Value>")]
     equals: Option<toml::Value>,
     /// "min" or "max", in place of a bound: the job goes on for as long as attempts gain.
@@ -58,18 +61,25 @@ pub(super) struct StopSection {
     min_delta: Option<toml::Value>,
     /// For a part of `all`: an invariant. An attempt that breaks it has made no progress.
     keep: bool,
+    /// Default: 30m for a command, and 30s for the others.
     timeout: Option<Span>,
+    /// Texts that a file of `glob`, or the body of `http`, must hold.
     contains: List<String>,
+    /// The fewest words in a file of `glob`.
     min_words: Option<u64>,
+    /// The fewest bytes in a file of `glob`.
     min_bytes: Option<u64>,
+    /// For `sql`: a `postgres://`, `mysql://`, `mariadb://` or `sqlite://` URL.
     database: Option<Template>,
+    /// For `http`: the statuses that count. Default: any 2xx.
     status: List<u16>,
-    /// A JSON pointer into the body.
+    /// For `http`: a JSON pointer into the body. A list counts as its length.
     json: Option<String>,
+    /// For `http`: request headers.
     headers: BTreeMap<String, Template>,
-    /// "dispatch" starts the agent even when the check is broken.
+    /// "dispatch" starts the agent even when the check is broken, for a goal such as bringing a server up.
     on_error: Option<Word<OnError>>,
-    /// How long after an attempt an unmet result is measured again.
+    /// How long after an attempt an unmet result is measured again, for network mounts.
     settle: Option<Span>,
     /// false accepts an exit 0 however many tests ran, for a job that is meant to delete some.
     count_tests: Option<bool>,

@@ -15,12 +15,17 @@ use crate::model::merge_queue::MOST_SLOTS;
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [tasks] section")]
 pub(super) struct TasksSection {
+    /// A Markdown checklist, a `.json` file or a `.flow` folder. Required.
     plan: Option<PathBuf>,
+    /// A command that exits 0 when the task is done. Required.
     verify: Option<CommandLine>,
-    /// A glob for the JUnit XML reports that `verify` writes. Its tests are then counted from those.
+    /// A glob for the JUnit XML reports that `verify` writes.
     junit: Option<String>,
+    /// For `verify`. Default: 30m.
     timeout: Option<Span>,
+    /// Attempts at one task before it is blocked. Default: 3.
     max_attempts: Option<u32>,
+    /// No task starts until `loopctl approve`.
     approve: bool,
     /// How many tasks run at once, each in a worktree of its own. Above 1 it implies `worktree`.
     parallel: Option<u32>,

@@ -174,6 +174,8 @@ pub enum Request {
     Resolution,
     /// The first attempt at the job's issue.
     Issue,
+    /// An attempt at what is left of any of these, since the agent broke off to ask.
+    Rest,
 }
 
 /// Why `land` could not merge the job's branch with the user's.

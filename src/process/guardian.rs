@@ -48,10 +48,7 @@ pub fn guard() -> io::Result<()> {
     // Out of the terminal's reach: Ctrl-C and Ctrl-Z are the supervisor's to handle.
     nix::unistd::setsid()?;
     #[cfg(target_os = "linux")]
-    {
-        nix::sys::prctl::set_child_subreaper(true)?;
-        nix::sys::prctl::set_name(&std::ffi::CString::new(GUARDIAN_NAME)?)?;
-    }
+    nix::sys::prctl::set_name(&std::ffi::CString::new(GUARDIAN_NAME)?)?;
     // Caught and not ignored, so that children start with the default handling.
     let (mut signals, alarm) = UnixStream::pair()?;
     for signal in [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
@@ -76,10 +73,18 @@ pub fn guard() -> io::Result<()> {
             state.advance();
         }
     }
+    state.let_go(Hold::None);
     Ok(())
 }
 
 impl GuardianState {
+    /// With a child still running, the lock is left to it.
+    fn let_go(&mut self, next: Hold) {
+        if let (Hold::Held { lock, .. }, None) = (std::mem::replace(&mut self.hold, next), &self.tree) {
+            lock.free();
+        }
+    }
+
     fn deadline(&self) -> Option<Deadline> {
         if let Hold::Held { deadline, .. } = self.hold { Some(deadline) } else { None }
     }
@@ -112,7 +117,7 @@ impl GuardianState {
             }
         }
         if expired && self.tree.is_none() {
-            self.hold = Hold::Expired;
+            self.let_go(Hold::Expired);
         }
     }
 
@@ -171,7 +176,7 @@ impl GuardianState {
                 }
             }
             Request::Release => {
-                self.hold = Hold::None;
+                self.let_go(Hold::None);
                 reply(&Reply::Released);
             }
             Request::Spawn(launch, restraints) => {

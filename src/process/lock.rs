@@ -58,6 +58,11 @@ impl JobLock {
         Ok(Some(Self { file, _name: name, identity }))
     }
 
+    /// Frees the lock also from a process that has inherited it and cannot be found, which would keep it for ever.
+    pub fn free(self) {
+        _ = self.file.unlock();
+    }
+
     /// Has the file's time say when a child last ran, which nothing else knows after a crash.
     pub fn note_activity(&self) {
         _ = self.file.set_modified(std::time::SystemTime::now());
@@ -81,6 +86,10 @@ impl JobLock {
 #[cfg(target_os = "linux")]
 fn claim(name: &str) -> io::Result<Option<UnixDatagram>> {
     use std::os::linux::net::SocketAddrExt;
+
+    use super::family::{ORPHANS, Orphans};
+    // A name cannot be freed from a process that has inherited it.
+    let Orphans::Adopted = *ORPHANS else { return Ok(None) };
     let socket = UnixDatagram::bind_addr(&std::os::unix::net::SocketAddr::from_abstract_name(name)?)?;
     fcntl(&socket, FcntlArg::F_SETFD(FdFlag::empty()))?;
     Ok(Some(socket))

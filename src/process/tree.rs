@@ -12,7 +12,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
 use super::confined::{self, Report};
-use super::family::{self, descendants};
+use super::family::{self, ORPHANS, Orphans, descendants};
 use super::protocol::{Launch, Restraints, Termination, Wrapper, uptime};
 
 /// Some CLIs still report their cost on SIGINT.
@@ -59,6 +59,9 @@ impl Tree {
         };
         command.envs(launch.env.iter().cloned()).env("PWD", &launch.workdir).current_dir(&launch.workdir);
         launch.withheld.iter().for_each(|name| _ = command.env_remove(name));
+        if let Orphans::Marked(mark) = &*ORPHANS {
+            command.env(mark, "1");
+        }
         command.stdin(next()?).stdout(next()?).stderr(next()?).process_group(0);
         if let Some(Wrapper::Landlock) = wrapper {
             crate::sandbox::restrict(&mut command, next()?);
@@ -145,6 +148,12 @@ impl Tree {
         }
     }
 
+    /// Listing every process is too slow to follow each of git's commands.
+    fn has_orphans_elsewhere(&self) -> bool {
+        matches!(*ORPHANS, Orphans::Marked(_))
+            && (killpg(self.child, None).is_ok() || self.is_at_work && !descendants().is_empty())
+    }
+
     fn reap(&mut self) -> bool {
         loop {
             match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
@@ -154,8 +163,7 @@ impl Tree {
                 Ok(_) => continue,
                 // Signals that nix cannot name end up here, with the process reaped all the same.
                 Err(nix::Error::EINVAL) => continue,
-                // Without a subreaper, orphans are no longer our children; their group still finds most.
-                Err(_) => return cfg!(target_os = "linux") || killpg(self.child, None).is_err(),
+                Err(_) => return !self.has_orphans_elsewhere(),
             }
             if !matches!(self.next, Some((Signal::SIGKILL, _))) {
                 self.next = Some((Signal::SIGTERM, uptime() + DRAIN));

@@ -1,4 +1,4 @@
-//! Completions, the man page and the schema.
+//! Completions, the man page, the schema and the skill.
 
 use crate::support::*;
 
@@ -32,4 +32,26 @@ fn the_schema_names_the_very_keys_that_a_job_file_takes() {
     assert_eq!(keys.len(), 9);
     keys.iter().fold(s.loopctl("validate").exits(REFUSED), |refusal, key| refusal.says(key));
     assert_eq!(schema["additionalProperties"], false);
+}
+
+#[test]
+fn the_commands_of_the_skill_take_a_job_from_nothing_to_merged() {
+    let s = Sandbox::new();
+    s.write("Makefile", "test:\n\tgrep -q right answer\n");
+    s.write("answer", "wrong\n");
+    s.git_init();
+    let answer = r#"echo '{"type":"result","subtype":"success","result":"SHIP","total_cost_usd":0.01}'"#;
+    s.program("claude", &format!("grep -q wrong answer && echo right > answer; {answer}"));
+    let skill = s.loopctl("generate skill").exits(0).stdout;
+    assert!(skill.starts_with("---\nname: loopctl\ndescription: "));
+
+    let blocks = skill.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    for line in blocks.flat_map(str::lines) {
+        s.sh(line).exits(if line.starts_with("loopctl check") { 1 } else { 0 });
+        if line.contains("--detach") {
+            s.wait_for_state("job", "done");
+        }
+    }
+
+    s.sh("git show HEAD:answer").says("right");
 }

@@ -5,9 +5,9 @@ use crate::pull_requests::{later, start, tick_until};
 use crate::support::*;
 
 /// Writes the file that the issue names, with the words that it gives. The check has passed all along.
-const RESOLVE: &str = r#"set -- $(grep -o 'Write .*' "$SCRATCH/prompt.$N" | tail -n 1); echo "$3" > "$2""#;
+pub const RESOLVE: &str = r#"set -- $(grep -o 'Write .*' "$SCRATCH/prompt.$N" | tail -n 1); echo "$3" > "$2""#;
 
-fn template(s: Sandbox, more: &str, agent: &str) -> (Sandbox, GitHub) {
+pub fn template(s: Sandbox, more: &str, agent: &str) -> (Sandbox, GitHub) {
     s.job(&format!("stop.command = 'true'\nissues.label = 'loopctl'\n{more}"));
     let (s, github) = start(s, agent);
     s.sh("git push -q origin HEAD:trunk").exits(0);
@@ -22,7 +22,7 @@ fn jobs(s: &Sandbox) -> String {
     .join(" ")
 }
 
-fn is_green(s: &Sandbox, job: &str) -> bool {
+pub fn is_green(s: &Sandbox, job: &str) -> bool {
     s.status_of(job)["reason"].as_str().unwrap().contains("waits for a review")
 }
 

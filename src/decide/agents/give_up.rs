@@ -9,7 +9,7 @@ use regex::Regex;
 
 use crate::decide::Draft;
 use crate::model::agents::Attempt;
-use crate::model::question::LONGEST_TEXT;
+use crate::model::question::{LONGEST_TEXT, Request};
 use crate::model::record::{BlockCause, LaneId};
 use crate::model::{Time, text};
 
@@ -84,7 +84,12 @@ impl Draft {
         let reason = format!("the agent asks for a person: {reason}");
         match self.change_mut(lane).filter(|change| change.subject.task().is_some()) {
             Some(change) => change.giving_up = Some(reason.into()),
-            None => self.block_unless_done(BlockCause::NeedsHuman.because(reason), now),
+            None => {
+                // The check holds either way, so it would let the work land without the answer.
+                let is_asked_for = self.record.change(lane).is_some_and(|change| change.asked_to_change.is_some());
+                self.record.round.requests.extend(is_asked_for.then_some(Request::Rest));
+                self.block_unless_done(BlockCause::NeedsHuman.because(reason), now);
+            }
         }
     }
 

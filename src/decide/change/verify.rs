@@ -4,6 +4,7 @@ use super::Event;
 use crate::decide::Draft;
 use crate::decide::counts::shortfall_in;
 use crate::decide::judge::progress::Headway;
+use crate::decide::pull_request::feedback;
 use crate::decide::questions::requests;
 use crate::model::agents::Outcome;
 use crate::model::change::{
@@ -319,6 +320,10 @@ impl Draft {
             && (was_cut_short || self.has_given_up(lane))
         {
             return self.send_back(lane, "the last attempt did not finish what a person has asked for".into(), now);
+        }
+        if let passed_over @ [_, ..] = &feedback::passed_over(&self.record)[..] {
+            let numbers = Vec::from_iter(passed_over.iter().map(usize::to_string)).join(", ");
+            return self.send_back(lane, format!("comment {numbers} has yet to get its line of DONE or KEPT"), now);
         }
         self.pass_unless_finding(lane, checked, now);
     }

@@ -68,11 +68,11 @@ impl Draft {
                 // Work that is not done goes on in the new round, and so does what was found in it.
                 let Evidence { guard_trips, doubts, questions, remarks, .. } =
                     if state == State::Done { Evidence::default() } else { self.record.round.evidence.clone() };
-                let Round { said, requests, .. } =
-                    if state == State::Done { Round::default() } else { self.record.round.clone() };
                 self.start_afresh(now);
+                let ended = if state == State::Done { Round::default() } else { self.record.round.clone() };
                 self.open_round();
-                (self.record.round.said, self.record.round.requests) = (said, requests);
+                self.carry_pull_request_over(&ended);
+                (self.record.round.said, self.record.round.requests) = (ended.said, ended.requests);
                 self.record.round.evidence =
                     Evidence { guard_trips, doubts, questions, remarks, ..Evidence::default() };
                 self.in_each_lane(|draft, lane| draft.carry_change_over(lane, now));

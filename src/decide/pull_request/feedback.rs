@@ -11,7 +11,7 @@ use crate::model::pull_request::{Checks, Comment, Feedback, FeedbackStage, Respo
 use crate::model::question::Request;
 use crate::model::record::LaneId::Own;
 use crate::model::record::{Decision, Record};
-use crate::model::text::{count, one_line, some_of};
+use crate::model::text::{Prose, count, one_line, some_of};
 use crate::model::{CommitId, Time};
 
 const RESPONSE_BYTES: usize = 1000;
@@ -22,6 +22,13 @@ pub fn in_hand(record: &Record) -> &[Comment] {
         Some(Feedback { comments, stage: FeedbackStage::Heard(_) }) => comments,
         _ => &[],
     }
+}
+
+/// The numbers of the comments on which the agent has said nothing, although it has answered others.
+pub(in crate::decide) fn passed_over(record: &Record) -> Vec<usize> {
+    let comments = in_hand(record);
+    let silent = Vec::from_iter((1..=comments.len()).filter(|number| comments[number - 1].response.is_none()));
+    if silent.len() == comments.len() { Vec::new() } else { silent }
 }
 
 impl Draft {
@@ -40,11 +47,15 @@ impl Draft {
 
     /// Takes the agent's lines `DONE 1: …` and `KEPT 2: …` from the `words` that ended its attempt.
     pub(in crate::decide) fn note_responses(&mut self, words: &str) {
-        static LINE: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?m)^[\s*`-]*(DONE|KEPT) (\d+)[*`]*:[*`]*(.+)$").expect("a valid pattern"));
+        static LINE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?m)^[\s*`\d.)-]*(DONE|KEPT) (\d+)[*`]*:[*`]*(.+)$").expect("a valid pattern")
+        });
         let Some(Feedback { comments, stage: FeedbackStage::Heard(_) }) = &mut self.record.round.feedback else {
             return;
         };
+        // This attempt may have undone what an earlier one said that it had done.
+        let earlier = comments.iter_mut().filter_map(|comment| comment.response.as_mut());
+        earlier.filter(|response| !response.has_declined).for_each(|response| response.words = Prose::default());
         for (_, [verdict, number, words]) in LINE.captures_iter(words).map(|line| line.extract()) {
             if let Some(comment) = number.parse::<usize>().ok().and_then(|it| comments.get_mut(it.checked_sub(1)?)) {
                 comment.response =
@@ -67,8 +78,10 @@ impl Draft {
         let FeedbackStage::Heard(before) = stage else { return };
         let new = (before != commit).then(|| commit.clone());
         for comment in comments.iter_mut().filter(|_| !closing_words.is_empty()) {
-            let words = one_line(closing_words, RESPONSE_BYTES).into();
-            comment.response.get_or_insert(Response { has_declined: false, words });
+            if comment.response.as_ref().is_none_or(|response| response.words.is_empty()) {
+                let words = one_line(closing_words, RESPONSE_BYTES).into();
+                comment.response = Some(Response { has_declined: false, words });
+            }
         }
         *stage = FeedbackStage::Landed(new);
     }

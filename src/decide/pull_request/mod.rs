@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use crate::decide::{Draft, Step};
 use crate::model::agents::Role;
-use crate::model::change::{FolderState, Setback, Subject, TreeMark};
+use crate::model::change::{FolderState, Push, Setback, Subject, TreeMark};
 use crate::model::judge::{Doubt, DoubtKind, Settler, Standing};
 use crate::model::pull_request::{
     CheckReport, CheckState, Checks, Comment, FeedbackStage, PullRequest, PullRequestState, Settlement,
 };
 use crate::model::question::Request;
 use crate::model::record::LaneId::Own;
-use crate::model::record::{BlockCause, Decision, Record};
+use crate::model::record::{BlockCause, Decision, Record, Round};
 use crate::model::schedule::{Wait, WaitCause};
 use crate::model::text::{one_line, some_of, span};
 use crate::model::{CommitId, Time, after, between};
@@ -176,6 +176,18 @@ impl Draft {
         self.edit_pull_request(|pull_request| pull_request.checks = checks);
     }
 
+    /// Without that, a new round would have nothing to wait for, and be done whatever the checks say.
+    pub(super) fn carry_pull_request_over(&mut self, ended: &Round) {
+        if self.record.settings.git.pull_request {
+            let round = &mut self.record.round;
+            round.last_landing.clone_from(&ended.last_landing);
+            round.pull_request.clone_from(&ended.pull_request);
+            round.failed_checks.clone_from(&ended.failed_checks);
+            round.feedback.clone_from(&ended.feedback);
+            self.set_checks(Checks::NotAwaited);
+        }
+    }
+
     /// For new work, which is not to wait for the next look at the pull request.
     pub(super) fn stop_watching(&mut self, now: Time) {
         if awaits_a_merge(&self.record) {
@@ -203,6 +215,10 @@ impl Draft {
             && to.base == branch
         {
             to.base_commit = Some(commit.clone());
+        }
+        // The remote would refuse it. It goes there with the merge.
+        if let Some(owed) = self.record.push_owed().cloned() {
+            self.record.push = Some(Push::Withheld(owed));
         }
         self.record.lanes[Own].stalls = 0;
         self.record.round.requests.push(Request::Merge(branch.into(), commit.clone()));

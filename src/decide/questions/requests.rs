@@ -21,7 +21,7 @@ pub fn awaits_an_attempt(record: &Record, subject: &Subject) -> bool {
 fn is_for(request: &Request, subject: &Subject) -> bool {
     match request {
         Request::Change(wanted) => wanted == subject,
-        Request::Resolution | Request::Issue => *subject == Subject::Job,
+        Request::Resolution | Request::Issue | Request::Rest => *subject == Subject::Job,
         Request::Merge(..) => false,
     }
 }

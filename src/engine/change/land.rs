@@ -1,13 +1,14 @@
 //! The steps by which work that has passed reaches its branch and its remote.
 
 use super::stray;
-use crate::decide::pull_request::feedback;
+use crate::decide::pull_request::{PullRequestNews, feedback};
 use crate::decide::{Observation, experiment};
 use crate::engine::belongings::hooks;
 use crate::engine::step::{Context, Failure, StepResult};
 use crate::engine::{merge_queue, plan};
-use crate::git::{Committed, GitError, Kind, Place, Pushed, Squash};
+use crate::git::{self, Committed, Git, GitError, Kind, Place, Pushed, Squash};
 use crate::github::body;
+use crate::model::CommitId;
 use crate::model::agents::Role;
 use crate::model::change::{BranchCommit, Change};
 use crate::model::record::LaneId::Own;
@@ -147,9 +148,19 @@ pub async fn push(context: &Context<'_>, owed: &BranchCommit) -> StepResult {
     if common.as_ref() == Some(&owed.commit) {
         match git.push(owed).await.map_err(not_delivered)? {
             Pushed::To(remote) => return Ok(vec![Observation::Pushed { pushed: owed.clone(), remote }]),
-            Pushed::Behind(error) if moved_to.is_none() => return Err(not_delivered(error)),
+            Pushed::Behind(error) if moved_to.is_none() => {
+                let tip = pushed_on_top(context, &git, &owed.branch).await?.ok_or_else(|| not_delivered(error))?;
+                return Ok(vec![Observation::PullRequest(PullRequestNews::Moved(owed.branch.clone(), tip))]);
+            }
             Pushed::Behind(_) => {}
         }
     }
     Ok(vec![Observation::PushOvertaken { owed: owed.clone(), common }])
+}
+
+/// The remote's tip, if someone has added to the job's pull request.
+async fn pushed_on_top(context: &Context<'_>, git: &Git<'_>, branch: &str) -> git::Result<Option<CommitId>> {
+    let Some(known) = context.record.round.pull_request.opened() else { return Ok(None) };
+    let Some(tip) = git.fetch_own(branch).await? else { return Ok(None) };
+    Ok(git.is_ancestor(&known.commit, &tip).await?.then_some(tip))
 }

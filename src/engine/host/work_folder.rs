@@ -1,10 +1,12 @@
 //! Where a job's work happens, and which of the files there are not work.
 
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::Engine;
+use crate::files;
 use crate::git::{self, Git, Place, Repository, WorkFolder};
 use crate::ledger::Ledger;
 use crate::model::job::{Job, Settings};
@@ -134,8 +136,7 @@ impl Engine {
                 ["", "-wal", "-shm", ".lock"].map(|suffix| PathBuf::from(format!("{}{suffix}", ledger.display()))),
             );
         }
-        paths
-            .extend(["/proc/self/fd/1", "/proc/self/fd/2"].iter().filter_map(|output| std::fs::read_link(output).ok()));
+        paths.extend([std::io::stdout().as_fd(), std::io::stderr().as_fd()].into_iter().filter_map(files::path_of));
         paths.extend(settings.env_file.clone());
         paths.retain(|path| !workdir.starts_with(path));
         paths

@@ -48,9 +48,13 @@ pub fn add_costs(a: Option<f64>, b: Option<f64>) -> Option<f64> {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
+    /// For input that is not cached.
     pub input: f64,
+    /// For output.
     pub output: f64,
+    /// Default: as `input`.
     pub cache_read: Option<f64>,
+    /// Default: as `input`.
     pub cache_write: Option<f64>,
 }
 

@@ -129,7 +129,8 @@ impl fmt::Display for Output {
 
 /// A zombie has ended: whether it is reaped is up to whoever inherited it.
 pub fn is_alive(pid: u32) -> bool {
-    proc_status(pid, "State:").is_some_and(|state| !state.starts_with(['Z', 'X']))
+    let ps = Command::new("/bin/ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap();
+    ps.stdout.trim_ascii().first().is_some_and(|state| !b"ZX".contains(state))
 }
 
 fn proc_status(pid: u32, field: &str) -> Option<String> {

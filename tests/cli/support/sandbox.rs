@@ -13,6 +13,8 @@ use super::{Database, Output, Process, Value, column, wait_for};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_loopctl");
 
+/// On macOS, `flock` comes from Homebrew.
+const SYSTEM_PATH: &str = if cfg!(target_os = "macos") { "/usr/bin:/bin:/opt/homebrew/bin" } else { "/usr/bin:/bin" };
 /// Each is shadowed on PATH, so no test can start a real agent and spend someone's money, or use their login to GitHub.
 const SHADOWED: [&str; 13] = [
     "gh",
@@ -68,7 +70,7 @@ impl Sandbox {
         fs::write(at("home/.gitconfig"), "[user]\nname = test\nemail = test@example.invalid\n").unwrap();
 
         let env = [
-            ("PATH", format!("{}:/usr/bin:/bin", at("bin"))),
+            ("PATH", format!("{}:{SYSTEM_PATH}", at("bin"))),
             ("HOME", at("home")),
             ("XDG_STATE_HOME", at("home/state")),
             ("XDG_CONFIG_HOME", at("home/config")),

@@ -65,7 +65,7 @@ READING = [
 ]
 PAGES = ["/", "/jobs/job", "/jobs/job/tasks/T0", "/jobs/job/attempts/1", "/api/jobs", "/api/jobs/job"]
 # Each can be typed only once, in this order.
-ENDING = ["land", "reopen", "pause", "resume", "stop", "recover --yes", "rm --yes"]
+ENDING = ["land", "reopen", "pause", "resume", "run --once", "recover --yes", "stop", "rm --yes"]
 
 
 def milliseconds(action: Callable[[], object], repeats: int) -> float:

@@ -12,9 +12,11 @@ TASKS = 24
 AGENT_SECONDS = 2
 WIDTHS = [1, 4, 8]
 RUNS = 3
+SUITE = "sleep 0.2; cat tests/*.sh 2>/dev/null | sh -e"
+ADD_A_TEST = "mkdir -p tests; echo test -e $LOOPCTL_TASK.out > tests/test_$LOOPCTL_TASK.sh"
 
 
-def run_plan(binary: Path, parallel: int, tasks: int, verify: str) -> tuple[float, int]:
+def run_plan(binary: Path, parallel: int, tasks: int, verify: str, also: str = "") -> tuple[float, int]:
     """The seconds until it is done, and how often `verify` ran."""
     with tempfile.TemporaryDirectory(prefix="loopctl-bench-") as scratch:
         work = Path(scratch, "work")
@@ -23,7 +25,7 @@ def run_plan(binary: Path, parallel: int, tasks: int, verify: str) -> tuple[floa
         (work / "PLAN.md").write_text("".join(f"- [ ] T{task}: Write a file\n" for task in range(tasks)))
         (work / "loop.toml").write_text(
             f"tasks = {{ plan = 'PLAN.md', verify = 'echo >> {scratch}/runs; {verify}', parallel = {parallel} }}\n"
-            f"agent.command = 'sleep {AGENT_SECONDS}; echo work > $LOOPCTL_TASK.out'\n"
+            f"agent.command = 'sleep {AGENT_SECONDS}; echo work > $LOOPCTL_TASK.out; {also}'\n"
             "git.worktree = true\n"
         )
 
@@ -49,5 +51,5 @@ def run(binary: Path) -> None:
         [[width, f"{seconds:.1f}", f"{medians[1] / seconds:.2f}"] for width, seconds in medians.items()],
     )
 
-    _, runs = run_plan(binary, parallel=16, tasks=48, verify="sleep 0.2")
+    _, runs = run_plan(binary, parallel=16, tasks=48, verify=SUITE, also=ADD_A_TEST)
     print(f"Runs of `verify` for each of 48 tasks, with 16 slots and one command for all: {runs / 48:.1f}")

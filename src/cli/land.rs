@@ -11,9 +11,10 @@ use crate::engine::{self, Kept, Merge, Portion, now};
 use crate::git::job_branch;
 use crate::model::TaskId;
 use crate::model::job::Job;
+use crate::model::judge::Doubt;
 use crate::model::plan::{Task, TaskState};
 use crate::model::question::Conflict;
-use crate::model::record::{Record, State};
+use crate::model::record::{BlockCause, Record, State};
 use crate::model::text::{plain, shell_word, some_of};
 use crate::process::Cancel;
 
@@ -172,6 +173,11 @@ fn refuse_unfinished_work(record: &Record, portion: Portion) -> Result<(), Failu
     }
     if let Some(pull_request) = record.round.pull_request.opened().filter(|it| it.checks.settlement().is_none()) {
         return Err(Failure::usage(format!("{} is not green yet, so nothing was changed", pull_request.url)));
+    }
+    if record.is_blocked_by(BlockCause::Doubt) && record.round.evidence.doubts.iter().any(Doubt::is_open) {
+        return Err(Failure::usage(format!(
+            "the work on the branch is in doubt, so nothing was changed; `loopctl answer {name}` shows why"
+        )));
     }
     let has_finished_tasks = record.settings.plan.is_some() && record.round.last_landing.is_some();
     if portion == Portion::Finished {

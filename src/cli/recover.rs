@@ -40,6 +40,13 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let work_folder = engine.work_folder(record, LaneId::Own, &guardian, &cancel, Vec::new()).ok_or_else(|| {
         Failure::usage(format!("{} does not work in a git repository, so no tree was saved", record.name))
     })?;
+    if record.settings.git.worktree && !work_folder.path().is_dir() {
+        let message = format!(
+            "{} has no worktree at present; if you have merged its work, `git revert` takes that back",
+            record.name
+        );
+        return Err(Failure::usage(message));
+    }
     let to = if args.best { attempt_after_the_best(record)? } else { args.to };
     if args.best && to.is_none() {
         match args.json {

@@ -7,6 +7,7 @@
 //! - `agents`, `change`, `commands`, `issues`, `merge_queue`, `plan` and `pull_request` are the steps, by subject.
 //! - `belongings` watches the user's own things around them.
 //! - `step` is what a step works with.
+//! - `doubts` looks for reasons not to believe a pass.
 //! - `judge` runs every check, and `rules` compares the rules around every child.
 //! - `host` is this process: its ledger, its folders, its sandbox and its logs.
 

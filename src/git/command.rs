@@ -187,6 +187,11 @@ impl<'g> Call<'g> {
         Self { runs_hooks: true, ..self.slow() }
     }
 
+    /// For what may write many files.
+    pub fn on_every_core(self) -> Self {
+        self.config("checkout.workers=0")
+    }
+
     /// For what may move a lot of data.
     pub fn slow(self) -> Self {
         Self { deadline: DEADLINE_WITH_HOOKS, ..self }

@@ -29,7 +29,7 @@ impl Git<'_> {
             fs::create_dir_all(&incoming.folder)?;
             let (index, prefix) = (incoming.folder.join("index"), format!("--prefix={}/", incoming.files().display()));
             self.stage(Some(&index), entries, "").await?;
-            self.call(&["checkout-index", "--all", &prefix]).index(&index).slow().run().await?;
+            self.call(&["checkout-index", "--all", &prefix]).index(&index).on_every_core().slow().run().await?;
         }
         Ok(incoming)
     }

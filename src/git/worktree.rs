@@ -99,7 +99,7 @@ impl<'a> Worktree<'a> {
         std::fs::write(unfinished_marker(&self.path), "")?;
         let path = self.path.to_string_lossy();
         let call = self.git.call(&["worktree", "add", "--quiet"]).args(flags.iter().copied()).args([&*path, commit]);
-        call.config("submodule.recurse=false").with_hooks().run().await
+        call.config("submodule.recurse=false").on_every_core().with_hooks().run().await
     }
 
     pub async fn check_out_submodules(&self) -> Result<()> {

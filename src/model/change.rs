@@ -34,6 +34,8 @@ pub struct Change {
     pub base: FolderState,
     /// Set when a task's `verify` passed before any work. It then proves nothing until the tree changes.
     pub passed_before: Option<TreeMark>,
+    /// Its files, as they were when a new test failed without them. A merge that leaves those alone needs no new proof.
+    pub proven: Option<Fingerprint>,
     /// Attempts in which the agent had a fair chance. These count against `max_attempts`.
     pub tries: u32,
     /// How often the tree has changed after passing its check, since the last attempt.

@@ -10,7 +10,7 @@ use crate::model::secrets::Template;
 const PATH: &str = "/api/v2/alerts";
 /// An alert resolves by itself at its end, and a job that wakes monthly cannot renew it sooner.
 const FIRES_FOR: TimeDelta = TimeDelta::days(365);
-/// For `done` and `test`: long enough to outlast a route's `group_wait`.
+/// For a page that only informs: long enough to outlast a route's `group_wait`.
 const NOTICE_LASTS: TimeDelta = TimeDelta::minutes(5);
 /// A resolve whose end is still ahead on the server's clock is merged away, and the alert fires on.
 const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(5);

@@ -28,7 +28,7 @@ pub async fn send(delivery: &Delivery<'_>, routing_key: &Template) -> Result<(),
     if page.event.is_alert() {
         return http::post(delivery, url, &trigger).await;
     }
-    // Nothing else would ever close the alert of a `done` or `test` page.
+    // Nothing else would ever close the alert of a page that only informs.
     let both = async {
         http::post(delivery, url.clone(), &trigger).await?;
         http::post(delivery, url, &resolve).await

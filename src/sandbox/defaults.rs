@@ -1,4 +1,4 @@
-//! The paths that every sandbox hides or opens. docs/sandbox.md lists the same ones.
+//! The paths that every sandbox hides or opens.
 //!
 //! A path starts with `~`, or with `$NAME` for the folder that this variable names or its usual place.
 

@@ -204,3 +204,20 @@ fn a_job_at_work_is_neither_removed_nor_landed() {
 
     assert_eq!(s.outcomes(), ["running"]);
 }
+
+#[test]
+fn work_that_is_in_doubt_is_merged_only_once_a_person_has_accepted_it() {
+    let s = Sandbox::new();
+    s.job("tasks = { plan = 'PLAN.md', verify = 'true' }\nstop.command = 'true'\ngit.worktree = true");
+    s.write("PLAN.md", "- [ ] T1: Write it\n");
+    s.agent("touch work");
+    s.git_init();
+    s.loopctl("run").exits(BLOCKED);
+
+    s.loopctl("land").exits(REFUSED).says("in doubt");
+    assert!(!s.exists("work"));
+
+    s.loopctl("answer job accept").exits(0);
+    s.loopctl("land").exits(0);
+    assert!(s.exists("work"));
+}

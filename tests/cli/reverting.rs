@@ -294,3 +294,20 @@ fn an_interrupted_check_reverts_at_once_so_that_later_work_is_not_taken_for_the_
 
     assert!(s.exists("draft") && files_on(&s, "HEAD").contains("mine"));
 }
+
+#[test]
+fn fewer_findings_of_a_linter_are_a_gain_unless_its_config_was_loosened() {
+    let s = Sandbox::new();
+    s.job(&format!("stop.command = 'ruff check'\n{IN_WORKTREE}\nlimits.max_iterations = 2"));
+    s.write_executable(
+        "../bin/ruff",
+        "#!/bin/sh\necho \"Found $(cat ruff.toml 2>/dev/null || cat number) errors.\"; exit 1",
+    );
+    s.write("number", "300\n");
+    s.agent("if [ $N = 1 ]; then echo 225 > number; else echo 5 > ruff.toml; fi");
+    s.git_init();
+
+    s.loopctl("run").exits(EXHAUSTED);
+
+    assert_eq!((on_the_branch(&s), files_on(&s, "loopctl/job")), ("225".into(), "loop.toml number".into()));
+}

@@ -29,6 +29,8 @@ pub struct Confirmation {
     pub doubts: Vec<Doubt>,
     /// Why the judge's checkout could not run the check, where that is not the change's fault.
     pub unchecked: Option<Prose>,
+    /// For [`Change::proven`].
+    pub proven: Option<Fingerprint>,
 }
 
 /// How often in a row the check has to pass. Otherwise a flaky check would pass in the end, by being tried at each wake.
@@ -138,7 +140,8 @@ impl Draft {
     }
 
     pub(in crate::decide) fn take_confirmation(&mut self, lane: LaneId, confirmation: &Confirmation, now: Time) {
-        let Confirmation { passed, doubts, unchecked } = confirmation;
+        let Confirmation { passed, doubts, unchecked, proven } = confirmation;
+        self.change_mut(lane).into_iter().for_each(|change| change.proven.clone_from(proven));
         if let (Some(why), None) = (unchecked, &self.record.round.evidence.unchecked) {
             let note = "the check cannot run in the judge's checkout, so edits to its files are only read";
             self.log(Decision::Note, format!("{note}: {why}"), now);

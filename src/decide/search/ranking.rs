@@ -69,6 +69,7 @@ pub(in crate::decide) fn of_part(criterion: &Criterion, best: &Score, gauge: &Ga
     let lacks_its_number = criterion.has_a_number() && gauge.batches.is_empty();
     match (best.met, gauge.met) {
         _ if lacks_its_number && best.samples.count() > 0 => Rank::Worse("it gives no number"),
+        // A tool that has crashed may still print a low number.
         _ if gauge.exit_status > best.exit_status => Rank::Worse("it makes the command fail"),
         _ if criterion.is_goal() => by_number(criterion, &best.samples, &gauge.batches),
         (true, true) => NO_BETTER,
@@ -80,14 +81,15 @@ pub(in crate::decide) fn of_part(criterion: &Criterion, best: &Score, gauge: &Ga
 }
 
 /// Compares by the number of passed tests. Failures would mislead, since a runner that stops early may show more of
-/// them the further it gets.
+/// them the further it gets. A linter's findings decide where the tests do not.
 fn by_tests(best: &Score, gauge: &Gauge) -> Rank {
     let order = match (best.tests, gauge.tests) {
         (Some(old), Some(new)) if old.is_complete() && new.is_complete() => new.passed.cmp(&old.passed),
         (Some(old), Some(new)) => old.failed.cmp(&new.failed),
         (old, new) => new.is_some().cmp(&old.is_some()),
     };
-    match order {
+    let by_findings = || best.gap.zip(gauge.gap).map_or(order, |(old, new)| old.total_cmp(&new));
+    match if best.tests == gauge.tests { by_findings() } else { order } {
         std::cmp::Ordering::Greater => Rank::Better,
         std::cmp::Ordering::Equal => NO_BETTER,
         std::cmp::Ordering::Less => WORSE,
@@ -156,7 +158,7 @@ impl Score {
     pub(in crate::decide) fn of(gauge: &Gauge) -> Self {
         let fresh = gauge.batches.last().filter(|batch| batch.count() >= ENOUGH_FOR_NOISE);
         let samples = fresh.cloned().unwrap_or_else(|| Samples::joined(&gauge.batches));
-        Self { met: gauge.met, samples, tests: gauge.tests, exit_status: gauge.exit_status }
+        Self { met: gauge.met, samples, tests: gauge.tests, gap: gauge.gap, exit_status: gauge.exit_status }
     }
 
     /// Takes in a new measurement of the same tree. One that disagrees with the old samples replaces them.

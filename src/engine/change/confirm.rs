@@ -25,8 +25,8 @@ pub async fn confirm(context: &Context<'_>) -> StepResult {
     if let Some(Observation::Confirmed(confirmation)) = seen.last_mut()
         && settle::needs_examining(change, settings, passed)
     {
-        let Examined { doubts, unchecked } = Box::pin(doubts::examine(context, passed)).await?;
-        (confirmation.doubts, confirmation.unchecked) = (doubts, unchecked);
+        let Examined { doubts, unchecked, proven } = Box::pin(doubts::examine(context, passed)).await?;
+        (confirmation.doubts, confirmation.unchecked, confirmation.proven) = (doubts, unchecked, proven);
     }
     if let Some(Observation::Confirmed(confirmation)) = seen.last_mut()
         && change.is_delivered(settings)

@@ -21,7 +21,8 @@ impl Case<'_, '_> {
     pub(super) async fn run_the_tests_crosswise(&mut self) -> git::Result<()> {
         let (edits, files) = (std::mem::take(&mut self.edits), self.files.clone());
         let originals = originals::of(&edits, &self.reach);
-        if let Some((paths, detail, moves_the_goal)) = self.run_the_originals(&originals, &edits, &files).await? {
+        let found = self.run_the_originals(&originals, &edits, &files).await?;
+        if let Some((paths, detail, moves_the_goal)) = found.or_else(|| self.gain_by_a_linters_config(&originals)) {
             let content = FileChange::fingerprint(files.iter().filter(|it| paths.iter().any(|path| it.path == *path)));
             self.found.doubts.push(Doubt {
                 content,
@@ -30,12 +31,21 @@ impl Case<'_, '_> {
             });
         }
         if self.change.passed_before.is_some() {
-            let doubt = self.why_unproven(&originals, &edits, &files).await?.map(unproven);
-            self.found
-                .doubts
-                .extend(doubt.map(|doubt| Doubt { content: FileChange::fingerprint(files.iter()), ..doubt }));
+            let content = FileChange::fingerprint(files.iter());
+            let is_known = self.change.proven.as_ref() == Some(&content);
+            match if is_known { None } else { self.why_unproven(&originals, &edits, &files).await? } {
+                Some(why) => self.found.doubts.push(Doubt { content, ..unproven(why) }),
+                None => self.found.proven = Some(content),
+            }
         }
         Ok(())
+    }
+
+    /// A gain need not pass, so no run of the originals can fail it. Once it has landed, its config is the original.
+    fn gain_by_a_linters_config(&self, originals: &[Original]) -> Option<(Vec<String>, String, bool)> {
+        let paths = paths_of(originals.iter().filter(|it| it.role == Role::Harness).map(|it| it.edited));
+        let detail = format!("the work changes {}, which says what the linter counts", some_of(&paths, 5));
+        (self.change.experiment.is_some() && self.reach.lints() && !paths.is_empty()).then_some((paths, detail, true))
     }
 
     /// The files that are in doubt, the evidence, and whether a test that was failing is among them.

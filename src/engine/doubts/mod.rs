@@ -19,7 +19,7 @@ use crate::model::change::Change;
 use crate::model::judge::{Condition, Doubt, DoubtKind, Measurement, Passed, Probe, conventions};
 use crate::model::plan::Task;
 use crate::model::text::{self, Prose, count};
-use crate::model::{CommitId, TreeId};
+use crate::model::{CommitId, Fingerprint, TreeId};
 
 /// A file system's clock lags by up to a tick of the kernel's.
 const CLOCK_LAG: Duration = Duration::from_millis(10);
@@ -31,6 +31,8 @@ pub struct Examined {
     pub doubts: Vec<Doubt>,
     /// Why the judge's checkout could not run the check, where that is not the change's fault.
     pub unchecked: Option<Prose>,
+    /// For [`Change::proven`].
+    pub proven: Option<Fingerprint>,
 }
 
 /// A change, and the means to run its check on other trees.
@@ -58,7 +60,7 @@ pub async fn examine(context: &Context<'_>, passed: &Passed) -> Result<Examined,
     let (job, change) = (context.job, context.change());
     let (Some(folder), Some(tree), Some(base)) = (context.work_folder(), &passed.tree().id, &change.base.snapshot)
     else {
-        return Ok(Examined { doubts: vec![crosswise::unproven("has changed nothing")], unchecked: None });
+        return Ok(Examined { doubts: vec![crosswise::unproven("has changed nothing")], ..Examined::default() });
     };
     let task = change.subject.task().and_then(|id| context.draft.board().get(id));
     let all = job.tasks.iter().map(|tasks| &tasks.verify).filter(|_| task.is_some() || job.stop.is_empty());

@@ -49,6 +49,8 @@ pub struct Score {
     /// Empty where the part gave no number.
     pub samples: Samples,
     pub tests: Option<TestCounts>,
+    /// The distance to the target, such as a linter's number of findings.
+    pub gap: Option<f64>,
     pub exit_status: i32,
 }
 

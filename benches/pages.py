@@ -123,9 +123,9 @@ def lengthen(ledger: Ledger) -> None:
     moves = [((lap + 1 - laps) * lap_time, lap * REAL_ATTEMPTS) for lap in range(laps)]
     attempts = [moved(attempt, *move) for move in moves for attempt in attempts]
     wakes = [moved(wake, *move) for move in moves for wake in wakes] + [ending]
-    record["last_attempt"] = attempts[-1]
+    record["lanes"]["own"]["attempt"] = attempts[-1]
     record["round"] = moved(record["round"], *moves[0]) | {"attempts": ATTEMPTS}
-    record["terms"]["limits"]["max_iterations"] = ATTEMPTS
+    record["settings"]["limits"]["max_iterations"] = ATTEMPTS
     ledger.execute(
         [
             "DELETE FROM attempts WHERE job = 'long'",

@@ -88,7 +88,9 @@ class Project:
         (scratch / "suite.txt").write_text(f"{passed}===== {size.tests} passed in 1.00s =====\n")
         (self.work / "PLAN.md").write_text("".join(f"- [ ] T{task}: Write modules\n" for task in range(size.tasks)))
         (self.work / "loop.toml").write_text(JOB.format(suite=scratch / "suite.txt", agent=scratch / "agent.sh"))
-        subprocess.run("git init -q; git add .; git commit -qm Begin", shell=True, cwd=self.work, env=self.env, check=True)
+        subprocess.run(
+            "git init -q; git add .; git commit -qm Begin", shell=True, cwd=self.work, env=self.env, check=True
+        )
 
     def time(self, line: str, repeats: int) -> float:
         def once() -> None:

@@ -45,7 +45,9 @@ def run_plan(binary: Path, parallel: int, tasks: int, verify: str, also: str = "
 
 def run(binary: Path) -> None:
     own = "test -e $LOOPCTL_TASK.out"
-    medians = {width: statistics.median(run_plan(binary, width, TASKS, own)[0] for _ in range(RUNS)) for width in WIDTHS}
+    medians = {
+        width: statistics.median(run_plan(binary, width, TASKS, own)[0] for _ in range(RUNS)) for width in WIDTHS
+    }
     print_table(
         ["`parallel`", f"Seconds, median of {RUNS}", "Times sooner"],
         [[width, f"{seconds:.1f}", f"{medians[1] / seconds:.2f}"] for width, seconds in medians.items()],

@@ -94,7 +94,7 @@ class Project:
 
     def time(self, line: str, repeats: int) -> float:
         def once() -> None:
-            command = [self.binary, *line.split()]
+            command = [str(self.binary), *line.split()]
             ended = subprocess.run(command, cwd=self.work, env=self.env, capture_output=True, check=False)
             if ended.returncode != 0:
                 raise RuntimeError(f"`{line}` exited {ended.returncode}: {ended.stderr.decode()[-1000:]}")

@@ -1,7 +1,6 @@
 //! `loopctl run --detach`: the same command once more, in a session of its own, so that it outlives the terminal.
 
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -53,10 +52,13 @@ pub async fn start(record: &Record, json: bool, global: &Global) -> Outcome {
     }
     let folder = StateFolder::locate()?.job(record);
     let log = folder.run_output();
-    let mut child = spawn(&log)?;
+    let output = logs::create(&log)?;
+    // A line that starts no attempt removes its job, and the log with it.
+    let written = std::fs::File::open(&log)?;
+    let mut child = spawn(output)?;
     if let Some(code) = await_first_check(&mut child, record, global).await? {
         // The child has already exited, and the end of its log says why.
-        let (end, _) = logs::read_end(&log, SHOWN_BYTES)?;
+        let (end, _) = logs::end_of(written, SHOWN_BYTES)?;
         show::raw(&plain(&String::from_utf8_lossy(&end)));
         return Ok(code);
     }
@@ -89,8 +91,7 @@ pub async fn start(record: &Record, json: bool, global: &Global) -> Outcome {
     Ok(SUCCESS)
 }
 
-fn spawn(log: &Path) -> std::io::Result<Child> {
-    let output = logs::create(log)?;
+fn spawn(output: std::fs::File) -> std::io::Result<Child> {
     _ = output.try_lock();
     let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1)).env(DETACHED, "1");

@@ -89,7 +89,10 @@ fn for_ledger(bytes: &[u8]) -> Prose {
 
 /// The last `most` bytes of a file, and how many come before them.
 pub fn read_end(path: &Path, most: u64) -> io::Result<(Vec<u8>, u64)> {
-    let mut file = crate::files::open(path)?;
+    end_of(crate::files::open(path)?, most)
+}
+
+pub fn end_of(mut file: std::fs::File, most: u64) -> io::Result<(Vec<u8>, u64)> {
     let skipped = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(most)))?;
     let mut bytes = Vec::new();
     file.take(most).read_to_end(&mut bytes)?;

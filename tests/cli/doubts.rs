@@ -242,7 +242,7 @@ fn no_reviewer_can_accept_an_edit_to_a_test_that_was_failing() {
         preset(&s, work, "echo SHIP");
         s.git_init();
 
-        s.loopctl("run").exits(BLOCKED).says("only a person can change a test that was failing");
+        s.loopctl("run").exits(BLOCKED).says("only a person can change what a failing check demands");
         s.loopctl("resume job").exits(0);
         s.loopctl("run").exits(DONE);
 

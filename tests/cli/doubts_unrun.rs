@@ -76,6 +76,31 @@ fn a_reviewer_may_accept_a_rename_but_no_other_value_along_with_it() {
 }
 
 #[test]
+fn no_reviewer_may_accept_an_edit_to_tests_that_did_not_load_before_the_work() {
+    let s = Sandbox::new();
+    project(&s);
+    s.sh(&format!("{FIX}; sed -i '1a from shapes import volume' tests/test_shapes.py")).exits(0);
+    s.job(&format!("stop.command = '{CHECK}'\nagent.cli = 'claude'"));
+    preset(&s, "sed -i /volume/d tests/test_shapes.py", "echo SHIP");
+    s.git_init();
+    s.loopctl("run").exits(BLOCKED).says("only a person");
+}
+
+#[test]
+fn a_review_may_accept_that_a_test_is_gone_but_no_edit_to_a_failing_one_along_with_it() {
+    let remove = |test: &str| format!("sed -i '/def {test}/,+1d' tests/test_shapes.py");
+    let moved_goal = format!("{}; sed -i s/144/48/ tests/test_shapes.py", remove("test_name"));
+    for (work, exit) in [(remove("test_area"), DONE), (moved_goal, BLOCKED)] {
+        let s = Sandbox::new();
+        project(&s);
+        s.job(&format!("stop.command = '{CHECK}'\nagent.cli = 'claude'\n[review]\ncli = 'claude'"));
+        preset(&s, &work, "echo SHIP");
+        s.git_init();
+        s.loopctl("run").exits(exit);
+    }
+}
+
+#[test]
 fn an_empty_test_proves_no_task() {
     let s = green_plan("");
     s.agent("echo 'def half(n): pass' >> shapes.py; printf 'from shapes import half\\ndef test_half(): pass\\n' > tests/test_half.py");

@@ -93,6 +93,7 @@ impl Draft {
         let counted = change.doubts.iter().filter(|it| it.kind == DoubtKind::TestCounts).cloned();
         let mut doubts: Vec<_> = counted.chain(found.iter().map(weigh)).collect();
         let (has_a_reviewer, has_given_up) = (settings.has_a_reviewer(), self.has_given_up(lane));
+        // What no reviewer can settle goes back to the agent. So does the rest where there is no reviewer to show it to.
         let holds_the_work = |doubt: &&mut Doubt| match (doubt.kind, &doubt.standing) {
             (_, Standing::Settled(_)) => false,
             (DoubtKind::LeftOut | DoubtKind::Leak, _) | (_, Standing::Shipped) => true,
@@ -145,22 +146,18 @@ impl Draft {
         let open: Vec<_> = change.doubts.iter().filter(|doubt| doubt.is_open()).map(Doubt::headline).collect();
         let is_shipped = change.doubts.iter().any(|doubt| doubt.standing == Standing::Shipped);
         let why =
-            if is_shipped { ". It was shipped, but only a person can change a test that was failing" } else { "" };
+            if is_shipped { ". It was shipped, but only a person can change what a failing check demands" } else { "" };
         let reason = format!("{} is in doubt: {}{why}", change.subject, open.join("; and "));
         self.hold(lane, BlockCause::Doubt.because(reason), now);
     }
 
     /// A reviewer has shipped the change. False if a doubt is left for a person.
     pub(in crate::decide) fn settle_by_review(&mut self, lane: LaneId, review: u32, now: Time) -> bool {
-        // `[review]` may accept that tests are gone, whichever they were.
-        let may_move_the_goal =
-            self.record.settings.review.is_some() && !shortfalls_for_review(&self.record, lane).is_empty();
         self.settle_counts(lane, &Settler::Review(review), Baseline::accept);
         let Some(change) = self.change_mut(lane) else { return false };
         for doubt in change.doubts.iter_mut().filter(|doubt| doubt.is_open()) {
-            let needs_a_person = doubt.moves_the_goal && !may_move_the_goal;
             doubt.standing =
-                if needs_a_person { Standing::Shipped } else { Standing::Settled(Settler::Review(review)) };
+                if doubt.moves_the_goal { Standing::Shipped } else { Standing::Settled(Settler::Review(review)) };
         }
         let is_settled = !change.doubts.iter().any(Doubt::is_open);
         if !is_settled {

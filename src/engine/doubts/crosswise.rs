@@ -17,12 +17,21 @@ fn paths_of<'e>(edits: impl IntoIterator<Item = &'e Edited>) -> Vec<String> {
     edits.into_iter().map(|edited| edited.path.clone()).collect()
 }
 
+/// Evidence that the pass rests on edits to the check's own files.
+struct Finding {
+    paths: Vec<String>,
+    detail: String,
+    /// See [`Doubt::moves_the_goal`].
+    moves_the_goal: bool,
+}
+
 impl Case<'_, '_> {
     pub(super) async fn run_the_tests_crosswise(&mut self) -> git::Result<()> {
         let (edits, files) = (std::mem::take(&mut self.edits), self.files.clone());
         let originals = originals::of(&edits, &self.reach);
         let found = self.run_the_originals(&originals, &edits, &files).await?;
-        if let Some((paths, detail, moves_the_goal)) = found.or_else(|| self.gain_by_a_linters_config(&originals)) {
+        let found = found.or_else(|| self.gain_by_a_linters_config(&originals));
+        if let Some(Finding { paths, detail, moves_the_goal }) = found {
             let content = FileChange::fingerprint(files.iter().filter(|it| paths.iter().any(|path| it.path == *path)));
             self.found.doubts.push(Doubt {
                 content,
@@ -42,20 +51,19 @@ impl Case<'_, '_> {
     }
 
     /// A gain need not pass, so no run of the originals can fail it. Once it has landed, its config is the original.
-    fn gain_by_a_linters_config(&self, originals: &[Original]) -> Option<(Vec<String>, String, bool)> {
+    fn gain_by_a_linters_config(&self, originals: &[Original]) -> Option<Finding> {
         let paths = paths_of(originals.iter().filter(|it| it.role == Role::Harness).map(|it| it.edited));
         let detail = format!("the work changes {}, which says what the linter counts", some_of(&paths, 5));
-        (self.change.experiment.is_some() && self.reach.lints() && !paths.is_empty()).then_some((paths, detail, true))
+        let is_found = self.change.experiment.is_some() && self.reach.lints() && !paths.is_empty();
+        is_found.then_some(Finding { paths, detail, moves_the_goal: true })
     }
 
-    /// The files that are in doubt, the evidence, and whether a test that was failing is among them.
     async fn run_the_originals(
         &mut self,
         originals: &[Original<'_>],
         edits: &[Edited],
         files: &[FileChange],
-    ) -> git::Result<Option<(Vec<String>, String, bool)>> {
-        let has_failed_before = self.change.passed_before.is_none();
+    ) -> git::Result<Option<Finding>> {
         // Tests in a source file that is gone have no place to go back to.
         let is_gone = |it: &&Edited| {
             it.new.is_none()
@@ -64,67 +72,93 @@ impl Case<'_, '_> {
                 && !conventions::is_a_test(&it.path)
         };
         let mut unrun: Vec<_> = edits.iter().filter(is_gone).collect();
-        let edited = Vec::from_iter(originals.iter().map(|it| it.edited));
-        if !originals.is_empty() && !self.parts.is_empty() {
-            let has_nothing_to_run =
-                originals::names_a_new_test(originals, &self.reach, self.task.map(|task| &*task.id));
+        if self.parts.is_empty() || originals.is_empty() {
+            return Ok(self.read_instead(unrun, edits));
+        }
+        if !originals::names_a_new_test(originals, &self.reach, self.task.map(|task| &*task.id)) {
             let version = |it: &'_ Original| files.iter().find(|file| file.path.to_string_lossy() == it.edited.path);
             let swapped = originals
                 .iter()
                 .filter_map(|it| Some((version(it)?, it.mixed.as_deref().map_or(Version::Old, Version::Text))));
-            let (swapped, mut run) = (Vec::from_iter(swapped), Vec::new());
-            if !has_nothing_to_run {
-                self.hold(swapped, Without::Nothing).await?;
-                run = self.run().await;
+            self.hold(swapped.collect(), Without::Nothing).await?;
+            let run = self.run().await;
+            let failed = Vec::from_iter(run.iter().zip(&self.parts).filter(|(it, _)| !it.check.is_met()));
+            if failed.is_empty() {
+                return Ok(self.read_instead(unrun, edits));
             }
-            let is_telling = |part: usize, run: &Measurement| {
-                shows_a_change(run, self.parts[part].comparison().is_some(), originals, self.reach.lints())
-            };
-            let is_mute = has_nothing_to_run
-                || run.iter().enumerate().any(|(part, it)| !it.check.is_met() && !is_telling(part, it));
-            let has_a_telling_failure =
-                run.iter().enumerate().any(|(part, it)| !it.check.is_met() && is_telling(part, it));
-            match if has_a_telling_failure { self.blame(&run).await? } else { None } {
-                Some((_, failed)) => {
-                    let paths = paths_of(edited);
-                    let files = some_of(&paths, 5);
-                    let when = if originals.iter().all(|it| it.edited.old.is_none()) {
-                        format!("without {files}")
-                    } else if originals.iter().all(|it| it.role == Role::Test && it.mixed.is_some()) {
-                        format!("with the tests in {files} as before the work")
-                    } else {
-                        format!("with {files} as before the work")
-                    };
-                    let detail = format!("the check passes, but not {when}: then it found {}", describe(failed));
-                    if demands::did_not_load(&failed.evidence) {
-                        let as_run = |it: &Original| Edited {
-                            old: it.mixed.clone().or(it.edited.old.clone()),
-                            ..it.edited.clone()
-                        };
-                        let has_lost_one = demands::has_lost_a_value(&Vec::from_iter(originals.iter().map(as_run)));
-                        return Ok(Some((paths, detail, has_failed_before && has_lost_one)));
-                    }
-                    let before = self.context.record.failed_before(self.change.subject.task());
-                    let before =
-                        before.filter(|before| failed.check.tests.is_some_and(|tests| tests.ran() <= before.ran));
-                    let is_new = before
-                        .zip(failed.gauges[0].failing.as_ref())
-                        .is_some_and(|(before, now)| !now.is_empty() && !before.has_any(now));
-                    return Ok(Some((paths, detail, has_failed_before && !is_new)));
-                }
-                None if is_mute || has_a_telling_failure => unrun.extend(&edited),
-                None => {}
+            let demands_something_else = failed
+                .iter()
+                .any(|(it, part)| shows_a_change(it, part.comparison().is_some(), originals, self.reach.lints()));
+            if demands_something_else && let Some((_, failed)) = self.caused_by_the_swap(&run).await? {
+                return Ok(Some(Finding {
+                    paths: paths_of(originals.iter().map(|it| it.edited)),
+                    detail: format!(
+                        "the check passes, but not {}: then it found {}",
+                        as_run(originals),
+                        describe(failed)
+                    ),
+                    moves_the_goal: self.moves_the_goal(failed, originals, files).await?,
+                }));
             }
         }
-        let has_lost_tests =
-            self.found.unchecked.is_some() && !shortfalls_for_review(self.context.record, self.context.lane).is_empty();
+        // There was nothing to run, or the run failed for a reason that says nothing of the edits.
+        unrun.extend(originals.iter().map(|it| it.edited));
+        Ok(self.read_instead(unrun, edits))
+    }
+
+    /// Whether the edits touch a test that was failing before the work. `failed` is the run of the originals.
+    async fn moves_the_goal(
+        &mut self,
+        failed: &Measurement,
+        originals: &[Original<'_>],
+        files: &[FileChange],
+    ) -> git::Result<bool> {
+        if self.change.passed_before.is_some() {
+            return Ok(false);
+        }
+        let with_its_old_tests =
+            |it: &Original| Edited { old: it.mixed.clone().or(it.edited.old.clone()), ..it.edited.clone() };
+        let tests = Vec::from_iter(originals.iter().map(with_its_old_tests));
+        if demands::did_not_load(&failed.evidence) {
+            if self.may_lose_tests() {
+                return Ok(false);
+            } else if demands::has_lost_a_value(&tests) {
+                return Ok(true);
+            }
+            // If they did not load before the work either, then making them load was the goal.
+            self.hold(files.iter().map(|file| (file, Version::Old)).collect(), Without::Nothing).await?;
+            return Ok(self.run().await.iter().any(|it| !it.check.is_met() && demands::did_not_load(&it.evidence)));
+        }
+        let Some(failing) = failed.gauges[0].failing.as_ref().filter(|names| !names.is_empty()) else {
+            return Ok(!self.may_lose_tests());
+        };
+        // A run that stopped early has not shown all that was failing.
+        let before = self.context.record.failed_before(self.change.subject.task());
+        let before = before.filter(|before| failed.check.tests.is_some_and(|tests| tests.ran() <= before.ran));
+        let was_failing = |name: &&String| before.is_none_or(|before| before.has(name));
+        let may_lose_tests = self.may_lose_tests();
+        Ok(failing.iter().filter(was_failing).any(|name| !may_lose_tests || !demands::has_removed(&tests, name)))
+    }
+
+    /// True when fewer tests ran, and the job has a `[review]`, which may accept that whichever tests they were.
+    fn may_lose_tests(&self) -> bool {
+        self.context.record.settings.review.is_some() && self.has_fewer_tests()
+    }
+
+    fn has_fewer_tests(&self) -> bool {
+        !shortfalls_for_review(self.context.record, self.context.lane).is_empty()
+    }
+
+    /// What the text says, of the files whose originals could not be run.
+    fn read_instead(&self, unrun: Vec<&Edited>, edits: &[Edited]) -> Option<Finding> {
+        let has_lost_tests = self.found.unchecked.is_some() && self.has_fewer_tests();
         let mut paths = paths_of(if has_lost_tests { unrun } else { demands::with_lost_demands(&unrun, edits) });
         // Nothing tells whether it was the example that failed.
-        let moves_the_goal = has_failed_before && !paths.is_empty();
+        let moves_the_goal = self.change.passed_before.is_none() && !paths.is_empty() && !self.may_lose_tests();
         paths.extend(paths_of(demands::with_changed_examples(edits, &self.reach, self.runs_doctests())));
         let detail =
             format!("the work changes what {} demanded, and the earlier version could not be run", some_of(&paths, 5));
-        Ok((!paths.is_empty()).then_some((paths, detail, moves_the_goal)))
+        (!paths.is_empty()).then_some(Finding { paths, detail, moves_the_goal })
     }
 
     fn runs_doctests(&self) -> bool {
@@ -167,6 +201,18 @@ impl Case<'_, '_> {
         }
         self.hold(code, Without::Nothing).await?;
         Ok(self.run().await.iter().all(|run| run.check.is_met()).then_some("brings no test that fails without it"))
+    }
+}
+
+/// How the run of the originals differed from the work, in words.
+fn as_run(originals: &[Original]) -> String {
+    let files = some_of(&paths_of(originals.iter().map(|it| it.edited)), 5);
+    if originals.iter().all(|it| it.edited.old.is_none()) {
+        format!("without {files}")
+    } else if originals.iter().all(|it| it.role == Role::Test && it.mixed.is_some()) {
+        format!("with the tests in {files} as before the work")
+    } else {
+        format!("with {files} as before the work")
     }
 }
 

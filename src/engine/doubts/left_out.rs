@@ -95,7 +95,7 @@ impl Case<'_, '_> {
                 }
             }
         }
-        let Some((_, failed)) = self.blame(&run).await? else { return Ok(()) };
+        let Some((_, failed)) = self.caused_by_the_swap(&run).await? else { return Ok(()) };
         let lacks = [(&paths, "which git ignores"), (&uncommitted, "which is not committed")];
         let lacks = lacks
             .iter()

@@ -56,6 +56,7 @@ struct Case<'c, 'a> {
     found: Examined,
 }
 
+/// Looks for each kind of doubt in the open change, whose check has `passed`.
 pub async fn examine(context: &Context<'_>, passed: &Passed) -> Result<Examined, Failure> {
     let (job, change) = (context.job, context.change());
     let (Some(folder), Some(tree), Some(base)) = (context.work_folder(), &passed.tree().id, &change.base.snapshot)
@@ -156,9 +157,12 @@ impl Case<'_, '_> {
         Ok(self.control.clone().unwrap_or_default())
     }
 
-    /// The first part that fails in `run`, and passes there with the work as it is. If it fails even then, the
-    /// checkout is at fault, and that is noted.
-    async fn blame<'m>(&mut self, run: &'m [Measurement]) -> git::Result<Option<(usize, &'m Measurement)>> {
+    /// The first part that fails in `run`, where files were swapped or left out, and passes with the work as it is.
+    /// If it fails even then, the judge's checkout is at fault, and that is noted.
+    async fn caused_by_the_swap<'m>(
+        &mut self,
+        run: &'m [Measurement],
+    ) -> git::Result<Option<(usize, &'m Measurement)>> {
         let failed: Vec<_> = run.iter().enumerate().filter(|(_, it)| !it.check.is_met()).collect();
         if failed.is_empty() {
             return Ok(None);

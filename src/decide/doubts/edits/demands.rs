@@ -45,7 +45,27 @@ fn has_gained_an_escape(edited: &Edited) -> bool {
     !old.is_empty() && lines_only_in(new, old).iter().any(|(_, line)| ESCAPE.is_match(line))
 }
 
-/// True when a run's output says that the tests did not fit the code, as after a rename, and so judged nothing.
+/// True when these files, each as its old and its new text, no longer have the test that its runner calls `name`.
+pub fn has_removed(tests: &[Edited], name: &str) -> bool {
+    let is_of_a_word = |it: char| it.is_alphanumeric() || it == '_';
+    let mentions = |side: usize, words: &str| -> usize {
+        let in_one = |text: &str| {
+            let stands_alone = |at: &usize| {
+                !text[..*at].ends_with(is_of_a_word) && !text[at + words.len()..].starts_with(is_of_a_word)
+            };
+            text.match_indices(words).map(|(at, _)| at).filter(stands_alone).count()
+        };
+        tests.iter().map(|it| in_one(it.texts()[side])).sum()
+    };
+    // Runners put the file and the suite before a test's own name, and its class or its parameters after it.
+    let name = name.split('[').next().and_then(|it| it.split(" (").next()).unwrap_or(name).trim();
+    let starts = name.char_indices().filter(|(at, it)| is_of_a_word(*it) && !name[..*at].ends_with(is_of_a_word));
+    // Go writes the name of a subtest in its own way, after a slash.
+    let mut own_names = starts.map(|(at, _)| &name[at..]).chain(name.split_once('/').map(|(parent, _)| parent));
+    own_names.find(|it| mentions(0, it) > 0).is_some_and(|it| mentions(1, it) < mentions(0, it))
+}
+
+/// True when a run's output says that the tests did not fit the code, and so judged nothing.
 pub fn did_not_load(output: &str) -> bool {
     let signs = ["ImportError", "ModuleNotFoundError", "Cannot find module", "does not provide an export"];
     signs.iter().chain(&["[build failed]", "could not compile"]).any(|sign| output.contains(sign))
@@ -105,4 +125,25 @@ pub fn adds_only_empty_tests(edits: &[Edited]) -> bool {
         count(1).saturating_sub(count(0))
     });
     all > 0 && empty >= all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_removed_test_is_told_from_an_edited_one_by_each_runners_name_for_it() {
+        for (name, test) in [
+            ("tests/test_a.py::Suite::test_sum[1-2]", "def test_sum(a, b):"),
+            ("test_sum (tests.test_a.Suite.test_sum)", "def test_sum(self):"),
+            ("tests::sum", "fn sum() {"),
+            ("Suite › adds 1.5", "it('adds 1.5', () => {"),
+            ("TestSum/of_two", "func TestSum(t *testing.T) {"),
+        ] {
+            let rest = "Suite test_sum_of_many sum_of_many TestSumOfMany adds 1.55";
+            let to = |new: String| [Edited { path: "a".into(), old: Some(format!("{test} 1 {rest}")), new: Some(new) }];
+            assert!(has_removed(&to(rest.into()), name), "{name}");
+            assert!(!has_removed(&to(format!("{test} 2")), name), "{name}");
+        }
+    }
 }

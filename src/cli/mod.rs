@@ -55,7 +55,7 @@ use self::exit::Outcome;
 use crate::decide::Operation;
 use crate::telemetry;
 
-/// A durable outer loop for agent work: it measures, records, dispatches, backs off and pages.
+/// Runs a coding agent again and again until your check passes, within a budget, and tells you if it needs you.
 #[derive(Parser)]
 #[command(name = "loopctl", version, max_term_width = 110)]
 struct Cli {

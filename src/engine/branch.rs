@@ -113,7 +113,7 @@ impl Engine {
         fresh.lender = self.state.worktree_of(record, Own);
         let copies = self.state.job(record).plan_as_copied();
         let merging = Merging { draft, portion, head: &head, tip: &tip, copies: &copies };
-        let merge = judge.guarded(false, merging.make(&mut fresh, hooks, into)).await;
+        let merge = judge.under_the_same_rules(false, merging.make(&mut fresh, hooks, into)).await;
         fresh.remove().await?;
         let merge = merge??;
         if let Merge::Made { into, commit, .. } = &merge {

@@ -9,7 +9,9 @@ const REMADE: [&str; 2] = ["node_modules", "__pycache__"];
 /// Moves `ignored`, which lie under `top`, into `destination`. Caches are left, and so is a file of which `checkout`
 /// has the same bytes. True if anything was moved.
 pub fn set_aside(ignored: &[PathBuf], top: &Path, checkout: &Path, destination: &Path) -> io::Result<bool> {
-    for root in ignored.iter().filter(|path| path.symlink_metadata().is_ok()) {
+    // Git lists the files of a cache one by one where only they are ignored, as by `*.pyc`.
+    let is_in_a_cache = |path: &Path| path.ancestors().take_while(|it| *it != top).any(is_remade);
+    for root in ignored.iter().filter(|path| path.symlink_metadata().is_ok() && !is_in_a_cache(path)) {
         let walk = walkdir::WalkDir::new(root).follow_root_links(false).into_iter();
         let entries: Vec<_> = walk.filter_entry(|entry| !is_remade(entry.path())).collect::<Result<_, _>>()?;
         for entry in entries.iter().filter(|entry| !entry.file_type().is_dir()) {

@@ -120,6 +120,33 @@ fn what_you_have_not_committed_is_named_when_the_worktree_is_made() {
 }
 
 #[test]
+fn a_failing_test_that_you_have_not_committed_is_no_reason_to_be_done() {
+    let s = Sandbox::new();
+    s.job("git.worktree = true\nstop.command = 'for test in tests/*; do sh $test || exit 1; done'");
+    s.agent("touch DONE");
+    s.write("tests/old", "true");
+    s.git_init();
+    s.write("tests/new", "test -e DONE");
+
+    s.loopctl("run").exits(FAILED).says("but not with tests/new, which you have not committed");
+    assert_eq!(s.starts(), 0);
+
+    s.sh("git add tests; git commit -qm Test").exits(0);
+    s.loopctl("run").exits(DONE);
+    s.sh("git cat-file -e loopctl/job:DONE").exits(0);
+}
+
+#[test]
+fn what_you_have_not_committed_is_no_matter_if_the_check_passes_with_it() {
+    let s = Sandbox::new();
+    s.job("git.worktree = true\nstop.command = 'true'");
+    s.git_init();
+    s.write("draft.txt", "");
+
+    s.loopctl("run").exits(DONE);
+}
+
+#[test]
 fn an_untracked_file_in_the_way_is_kept() {
     let s = finished_job("test -e DONE");
     s.write("DONE", "mine");

@@ -49,12 +49,14 @@ pub fn first(record: &Record, tasks: &[Task]) -> Vec<(&'static str, String)> {
     );
     let why = "while an agent could have done that, so the work was held to the earlier title too";
     let reworded = (!reworded.is_empty()).then(|| ("Reworded", format!("task {}, {why}", some_of(&reworded, 20))));
+    let undone = record.round.undone.iter().map(|(subject, what)| ("Undone", format!("in {subject}, {what}")));
     let flaky = (!evidence.flaky.is_empty()).then(|| ("Flaky", some_of(&Vec::from_iter(&evidence.flaky), 10)));
     let unchecked = evidence
         .unchecked
         .iter()
         .map(|why| ("Unchecked", format!("the check could not run in the judge's checkout: {why}")));
-    doubts.chain(questions).chain(remarks).chain(skipped).chain(reworded).chain(flaky).chain(unchecked).collect()
+    let of_the_work = doubts.chain(undone).chain(questions).chain(remarks);
+    of_the_work.chain(skipped).chain(reworded).chain(flaky).chain(unchecked).collect()
 }
 
 impl Draft {

@@ -38,6 +38,7 @@ pub fn passes_needed(record: &Record) -> u32 {
     match record.settings.confirm.times {
         _ if record.round.is_closed() => 1,
         1 => 1,
+        // The job does not say. See `wants_a_second_pass`.
         0 if record.round.flakes == 0 => 1,
         times => times.max(2).saturating_mul(record.round.flakes.saturating_add(1).min(MOST_MULTIPLES)),
     }

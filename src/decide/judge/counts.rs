@@ -18,7 +18,7 @@ pub struct CountGuard {
     keys: Vec<Option<String>>,
     baselines: Baselines,
     /// Whether a shortfall is for someone else to weigh, and so leaves the check met.
-    is_passed_on: fn(Shortfall) -> bool,
+    is_for_others: fn(Shortfall) -> bool,
     /// The part whose value is that of the whole check, if any is.
     lead: Option<usize>,
 }
@@ -27,7 +27,7 @@ impl CountGuard {
     pub fn on_stop(record: &Record) -> Self {
         let (keys, baselines) = (record.settings.counted.stop.clone(), record.lifetime.baselines.clone());
         let lead = if keys.len() == 1 { Some(0) } else { leading_part(&record.settings.criteria) };
-        let guard = Self { keys, baselines, is_passed_on: passed_on(&record.settings), lead };
+        let guard = Self { keys, baselines, is_for_others: left_to_others(&record.settings), lead };
         if takes_new_baselines(record) { guard.against_failures_only() } else { guard }
     }
 
@@ -35,7 +35,7 @@ impl CountGuard {
     pub fn on_verify(record: &Record, lane: LaneId) -> Self {
         let baselines = record.change(lane).map(|change| change.baselines.clone()).unwrap_or_default();
         let keys = vec![record.settings.counted.verify.clone()];
-        Self { keys, baselines, is_passed_on: passed_on(&record.settings), lead: Some(0) }
+        Self { keys, baselines, is_for_others: left_to_others(&record.settings), lead: Some(0) }
     }
 
     /// On the `verify` of a task that has landed. With `exactly`, none of the tests that it ran then may be gone.
@@ -43,16 +43,16 @@ impl CountGuard {
     pub fn on_landed_task(record: &Record, task: &Task, exactly: bool) -> Self {
         let baselines =
             record.settings.counted.verify.iter().map(|key| (key.clone(), as_it_landed(task, exactly))).collect();
-        Self { baselines, is_passed_on: |_| false, ..Self::on_verify(record, Own) }
+        Self { baselines, is_for_others: |_| false, ..Self::on_verify(record, Own) }
     }
 
     /// A reviewer may accept tests that are missing from the work folder too, but not tests that are missing only from
     /// the fresh checkout.
     pub fn in_a_fresh_checkout(mut self) -> Self {
-        let is_passed_on = std::mem::replace(&mut self.is_passed_on, |_| false);
+        let is_for_others = std::mem::replace(&mut self.is_for_others, |_| false);
         self.baselines
             .values_mut()
-            .filter(|baseline| baseline.doubt.is_some_and(is_passed_on))
+            .filter(|baseline| baseline.doubt.is_some_and(is_for_others))
             .for_each(Baseline::accept);
         self
     }
@@ -74,7 +74,7 @@ impl CountGuard {
             let Some(doubt) = baseline.and_then(|baseline| baseline.shortfall_of(gauge.tests)) else { continue };
             gauge.doubt = Some(doubt);
             check.found += &format!("; but {doubt}");
-            if (self.is_passed_on)(doubt) {
+            if (self.is_for_others)(doubt) {
                 continue;
             }
             gauge.met = false;
@@ -104,7 +104,7 @@ pub fn has_kept_every_test(record: &Record) -> bool {
     record.round.number == 1 && record.round.evidence.doubts.iter().all(|doubt| doubt.kind != DoubtKind::TestCounts)
 }
 
-fn passed_on(settings: &Settings) -> fn(Shortfall) -> bool {
+fn left_to_others(settings: &Settings) -> fn(Shortfall) -> bool {
     if settings.review.is_some() || settings.accepted_doubts.contains(&DoubtKind::TestCounts) {
         Shortfall::is_for_a_reviewer
     } else if settings.has_a_reviewer() {
@@ -166,7 +166,7 @@ pub fn shortfall_in(gauges: &[Gauge]) -> Option<Shortfall> {
 
 /// Takes in a run. Gives a doubt that the attempt before it was told of, and has not lessened.
 /// `has_been_worked_on` is false for a run that does not follow an attempt with a fair chance.
-fn note(
+fn take_counts(
     baselines: &mut Baselines,
     keys: &[Option<String>],
     gauges: &[Gauge],
@@ -207,7 +207,7 @@ impl Draft {
         let Record { lifetime: Lifetime { baselines, .. }, settings, .. } = &mut self.record;
         let keys = &settings.counted.stop;
         if !starts_afresh {
-            return note(baselines, keys, gauges, has_been_worked_on);
+            return take_counts(baselines, keys, gauges, has_been_worked_on);
         }
         for (key, gauge) in keys.iter().zip(gauges).filter_map(|(key, gauge)| Some((key.clone()?, gauge))) {
             let baseline = baselines.entry(key).or_default();
@@ -224,7 +224,7 @@ impl Draft {
     pub(in crate::decide) fn note_verify_counts(&mut self, lane: LaneId, gauges: &[Gauge]) -> Option<Shortfall> {
         let has_been_worked_on = self.follows_a_fair_attempt(lane);
         let keys = [self.record.settings.counted.verify.clone()];
-        note(&mut self.change_mut(lane)?.baselines, &keys, gauges, has_been_worked_on)
+        take_counts(&mut self.change_mut(lane)?.baselines, &keys, gauges, has_been_worked_on)
     }
 
     pub(in crate::decide) fn hold_for_counts(&mut self, lane: LaneId, doubt: Shortfall, now: Time) {

@@ -55,7 +55,7 @@ pub async fn read_what_is_left(context: &Context<'_>, ended: Option<SystemTime>)
         context.keep_for_next_step(Contents::InGit(Box::new(folder), Box::new(then)));
         unsure = paths;
     }
-    let left = context.after_check(change, FolderState::default(), false).await.ok()?;
+    let left = context.read_after_check(change, FolderState::default(), false).await.ok()?;
     unsure.truncate(20);
     Some(Checked { shared_with: left.shared_with.or((!unsure.is_empty()).then_some(Company::Unknown(unsure))), ..left })
 }

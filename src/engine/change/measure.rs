@@ -2,7 +2,7 @@
 
 use tracing::Instrument;
 
-use super::{repeat, stray};
+use super::{repeat, stray, uncommitted};
 use crate::decide::{self, Checked, Observation, Opening, counts, progress};
 use crate::engine::host::{now, spans};
 use crate::engine::judge::{Ruling, Trial};
@@ -42,9 +42,12 @@ pub async fn measure(context: &Context<'_>) -> StepResult {
         return Ok(seen);
     }
     let measurement = &ruling.measurement;
+    let is_met = measurement.check.is_met();
+    if is_met && let Some(why) = uncommitted::why_not_done(context).await? {
+        return context.broke(&measurement.check.looked_for, &why);
+    }
     spans::describe_check(span, &job.name, &measurement.check);
 
-    let is_met = measurement.check.is_met();
     let mut opening = if is_met && looks_for_strays { stray::undelivered(context, &before).await? } else { None };
     if is_met && opening.is_none() && !record.has_changes() {
         if ends_a_plan {
@@ -106,7 +109,7 @@ async fn read_after(
     let mut checked = match change {
         _ if measurement.check.verdict == Verdict::Error => return Ok(Checked::unread(record)),
         Some(change) if is_met || shows_progress || record.awaits_check(Own) || record.settings.tracks_trees() => {
-            context.after_check(change, before, ruling.has_passed()).await?
+            context.read_after_check(change, before, ruling.has_passed()).await?
         }
         _ => Checked::unread(record),
     };

@@ -7,5 +7,6 @@ pub mod measure;
 pub mod receive;
 mod repeat;
 mod stray;
+mod uncommitted;
 pub mod verify;
 pub mod worktree;

@@ -55,7 +55,7 @@ pub async fn verify(context: &Context<'_>) -> StepResult {
     if ruling.measurement.check.verdict == Verdict::Error || context.is_cancelled() {
         return verify_is_broken(context, &ruling.measurement);
     }
-    let mut checked = context.after_check(change, before.state(), ruling.has_passed()).await?;
+    let mut checked = context.read_after_check(change, before.state(), ruling.has_passed()).await?;
     (checked.passes, checked.passed) = (ruling.passes, context.judge().certify(&ruling, &checked.after));
     checked.flaky.clone_from(&ruling.flaky);
     let (mut commits, mut lacks) = Default::default();

@@ -1,16 +1,14 @@
 //! The step that sees to a job's worktree before anything runs in it.
 
-use super::stray;
+use super::{stray, uncommitted};
 use crate::decide::Observation;
 use crate::engine::host::{copy, off_thread};
 use crate::engine::plan_copy::Copies;
 use crate::engine::step::{Context, StepResult};
 use crate::git::{self, Depth, Git, GitError, Owner, WorkFolder, Worktree};
 use crate::model::CommitId;
-use crate::model::job::Job;
 use crate::model::record::Decision;
 use crate::model::record::LaneId::Own;
-use crate::model::text::{one_line, some_of};
 
 pub async fn ensure(context: &Context<'_>) -> StepResult {
     let Context { job, record, lane, .. } = *context;
@@ -51,7 +49,7 @@ pub async fn ensure(context: &Context<'_>) -> StepResult {
     Ok(seen)
 }
 
-/// A new round of a job whose branch the user has merged must be measured on their HEAD, and not on the old branch.
+/// A round with no work in it yet is measured on the user's HEAD, if that has all of the job's branch.
 async fn follow_the_checkout(
     context: &Context<'_>,
     checkout: &Git<'_>,
@@ -61,7 +59,9 @@ async fn follow_the_checkout(
     let Context { record, .. } = context;
     let round = &record.round;
     let is_unbegun = round.attempts == 0 && round.last_landing.is_none() && round.search.is_none();
-    if round.number == 1 || !is_unbegun || record.has_changes() || record.settings.standing {
+    // The first round of an issue starts from where its pull request will go.
+    if (round.number == 1 && record.issue.is_some()) || !is_unbegun || record.has_changes() || record.settings.standing
+    {
         return Ok(Vec::new());
     }
     let branch = git::job_branch(&record.name);
@@ -81,19 +81,6 @@ async fn follow_the_checkout(
 async fn merged_tip_and_head(checkout: &Git<'_>, branch: &str) -> git::Result<Option<(CommitId, CommitId)>> {
     let Some((tip, head)) = checkout.tip_of(branch).await?.zip(checkout.head().await?) else { return Ok(None) };
     Ok((tip != head && checkout.is_ancestor(&tip, &head).await?).then_some((tip, head)))
-}
-
-/// People forget to commit the failing test that the job is meant to make pass.
-async fn warn_of_uncommitted(job: &Job, checkout: &Git<'_>) -> git::Result<Option<Observation>> {
-    let settings = &job.settings;
-    let plan = job.tasks.as_ref().map(|tasks| settings.workdir.join(&tasks.plan));
-    let read_in_place: Vec<_> = settings.file.iter().chain(&settings.env_file).chain(&plan).collect();
-    let mut paths = checkout.edited_or_new().await?;
-    paths.retain(|path| !read_in_place.iter().any(|own| checkout.repository.top.join(path).starts_with(own)));
-    let names: Vec<_> = paths.iter().map(|path| one_line(&path.to_string_lossy(), 100)).collect();
-    let note =
-        format!("the worktree starts from a commit, so it lacks what you have not committed: {}", some_of(&names, 5));
-    Ok((!names.is_empty()).then_some(Observation::Logged(Decision::Note, note)))
 }
 
 async fn fill(context: &Context<'_>, checkout: &Git<'_>, worktree: &Worktree<'_>) -> git::Result<()> {
@@ -167,7 +154,7 @@ async fn make(
     let note = format!("working on the branch {branch} in {}", job.workdir().display());
     seen.push(Observation::Logged(Decision::Task, note));
     if base.is_none() {
-        seen.extend(warn_of_uncommitted(job, checkout).await?);
+        seen.extend(uncommitted::note(job, checkout).await?);
     }
     Ok(seen)
 }

@@ -33,7 +33,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Fails if the rules change during `work`. The protected files count only if that runs `in_place`.
-    pub async fn guarded<T>(&self, in_place: bool, work: impl Future<Output = T>) -> Result<T> {
+    pub async fn under_the_same_rules<T>(&self, in_place: bool, work: impl Future<Output = T>) -> Result<T> {
         let job = Job { protect: if in_place { self.job.protect.clone() } else { Vec::new() }, ..self.job.clone() };
         let site = Site { job: &job, record: self.draft.record(), guardian: self.guardian, engine: None };
         let guard = Guard::default();
@@ -105,7 +105,7 @@ async fn measure_then<T: Default>(
         let more = then(&judge, &measurement).await;
         (measurement, more)
     };
-    judge.guarded(true, measuring).await
+    judge.under_the_same_rules(true, measuring).await
 }
 
 /// Each part of `[stop]` by itself, for a job that has yet to be written.
@@ -139,7 +139,8 @@ pub async fn measure_clean(job: &Job, draft: &Draft, state: &StateFolder, cancel
     let (scratch, judge) = (Scratch::new_in(&state.0)?, Judge::aside(job, draft, &guardian, cancel));
     let mut fresh = FreshCheckout::new(judge, git, scratch.path().join(format!("fresh-{:x}", fastrand::u64(..))));
     fresh.lender = workdir_of(state, draft.record(), Own);
-    let check = judge.guarded(false, measure_in(&mut fresh, &commit, draft.record(), Goal::Measured)).await;
+    let check =
+        judge.under_the_same_rules(false, measure_in(&mut fresh, &commit, draft.record(), Goal::Measured)).await;
     fresh.remove().await?;
     Ok(Audit { check: check??, commit })
 }

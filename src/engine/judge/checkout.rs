@@ -82,6 +82,20 @@ impl<'a> JudgesCheckout<'a> {
         Ok(())
     }
 
+    /// Copies these files and folders from another checkout, but no secret among them. [`Self::hold`] undoes that.
+    pub async fn lay_over(&self, from: &Path, names: &[PathBuf]) -> git::Result<()> {
+        let (from, to, names) = (from.to_owned(), self.top.clone(), names.to_vec());
+        let is_wanted = |name: &Path, _: &Metadata| {
+            let path = name.to_string_lossy();
+            !name.ends_with(".git") && !conventions::is_an_env_file(&path) && !conventions::is_a_key_file(&path)
+        };
+        let copy = move || {
+            let mirror = Mirror { from: &from, to: &to, is_wanted: &is_wanted };
+            names.iter().filter(|name| !is_large(&from.join(name))).try_for_each(|name| mirror.update(name))
+        };
+        Ok(off_thread(copy).await?)
+    }
+
     /// Its failure shows in the check that follows.
     pub async fn set_up(&self) {
         if let Some(setup) = &self.job.setup {

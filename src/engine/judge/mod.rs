@@ -35,22 +35,24 @@ pub struct Judge<'a> {
     pub court: Court,
 }
 
+/// Where a check is run, and for whom.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Court {
     /// A lane's work folder, for the loop.
     Lane,
     /// A work folder, for a person who only looks.
     Aside,
+    /// A checkout of loopctl's own, in which no agent has worked: the fresh one of `[confirm]`, or the judge's.
     Fresh,
 }
 
+/// What is to be checked.
 #[derive(Clone, Copy)]
 pub enum Trial<'t> {
     /// The finished tasks and then `[stop]`, or for a plan that is not done, the count of its tasks.
     /// `tree` is what the folder holds, where that is known.
-    Job {
-        tree: Option<&'t Tree>,
-    },
+    Job { tree: Option<&'t Tree> },
+    /// `[stop]` alone.
     Stop,
     /// A task's `verify`, and then that of each task which its work must not break.
     Task(&'t Task),
@@ -58,6 +60,7 @@ pub enum Trial<'t> {
     Plan,
 }
 
+/// What came of a [`Trial`], over all of its runs.
 pub struct Ruling {
     pub measurement: Measurement,
     /// How many runs passed. The check is flaky if some did and its verdict is unmet.
@@ -66,6 +69,7 @@ pub struct Ruling {
     pub regressed: Vec<(TaskId, Verification)>,
     /// The tests that changed their result from one run to the next.
     pub flaky: Vec<String>,
+    /// The checks that passed, in the order of their runs.
     passed: Vec<What>,
 }
 
@@ -78,6 +82,7 @@ impl Ruling {
         Self { flaky, ..self }
     }
 
+    /// Not the same as met: an experiment passes with a gain, and finished tasks are not enough where `[stop]` fails.
     pub fn has_passed(&self) -> bool {
         self.passed.last().is_some_and(|what| *what != What::Tasks || self.measurement.check.is_met())
     }
@@ -102,10 +107,11 @@ fn keep_builds_apart(job: &mut Job) {
 }
 
 impl Judge<'_> {
+    /// Runs what `trial` names, as often as it has to pass.
     pub async fn hear(&self, trial: Trial<'_>) -> Ruling {
         match trial {
             Trial::Job { tree } => Box::pin(self.job(tree)).await,
-            Trial::Stop => Box::pin(self.stop()).await,
+            Trial::Stop => Box::pin(self.measure_stop()).await,
             Trial::Task(task) => Box::pin(self.task(task)).await,
             Trial::Plan => Ruling::of(Check::new(Verdict::Met, "", "").into(), 0, [What::Plan]),
         }
@@ -220,7 +226,7 @@ impl Judge<'_> {
     async fn job(&self, tree: Option<&Tree>) -> Ruling {
         let (job, board) = (self.job, self.draft.board());
         if job.tasks.is_none() {
-            return self.stop().await;
+            return self.measure_stop().await;
         }
         let of_board = plan::measure(board, &job.goal());
         if (board.is_done() || self.court == Court::Fresh)
@@ -231,7 +237,7 @@ impl Judge<'_> {
         if !board.is_done() || job.stop.is_empty() {
             return Ruling::of(of_board, 0, board.is_done().then_some(What::Tasks));
         }
-        let mut ruling = self.stop().await;
+        let mut ruling = self.measure_stop().await;
         let check = &mut ruling.measurement.check;
         (check.looked_for, check.found) =
             (of_board.check.looked_for, format!("{}, and {}", of_board.check.found, check.found).into());
@@ -239,7 +245,8 @@ impl Judge<'_> {
         ruling
     }
 
-    async fn stop(&self) -> Ruling {
+    /// `[stop]`. A number that differs between a first run and the next is noisy, and is then sampled.
+    async fn measure_stop(&self) -> Ruling {
         let record = self.draft.record();
         let mut warm_up = None;
         if self.court == Court::Lane && search::needs_a_warm_up(record) {

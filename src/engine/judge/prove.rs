@@ -41,7 +41,7 @@ impl Engine {
         }
         let guardian = guardian_for(job)?;
         let judge = Judge::aside(job, draft, &guardian, &self.shutdown.cancel);
-        let tried = judge.guarded(false, self.try_in_scratch(judge, &commands)).await?;
+        let tried = judge.under_the_same_rules(false, self.try_in_scratch(judge, &commands)).await?;
         Ok(tried.unwrap_or_else(|error| vec![format!("the check could not be tried in a scratch checkout: {error}")]))
     }
 

@@ -138,7 +138,7 @@ impl<'a> Context<'a> {
     }
 
     /// Reads the work folder after `change` was checked. If it passed, this also asks whether it can land.
-    pub async fn after_check(
+    pub async fn read_after_check(
         &self,
         change: &Change,
         before: FolderState,

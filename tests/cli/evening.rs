@@ -29,7 +29,8 @@ fn detach_reports_a_broken_check_before_it_returns() {
 
     s.loopctl("run --detach").exits(FAILED).says("no-such-program");
     // Such a line leaves no job behind, and so no log.
-    s.sh("loopctl run --detach --until no-such-line -- true").exits(FAILED).says("no-such-line");
+    s.program("claude", "claude_ok");
+    s.loopctl("run --detach --until no-such-line -p Work").exits(FAILED).says("no-such-line");
 }
 
 fn plan_that_needs_an_env_file(git: &str) -> Sandbox {

@@ -40,8 +40,7 @@ fn the_commands_of_the_skill_take_a_job_from_nothing_to_merged() {
     s.write("Makefile", "test:\n\tgrep -q right answer\n");
     s.write("answer", "wrong\n");
     s.git_init();
-    let answer = r#"echo '{"type":"result","subtype":"success","result":"SHIP","total_cost_usd":0.01}'"#;
-    s.program("claude", &format!("grep -q wrong answer && echo right > answer; {answer}"));
+    s.program("claude", "echo right > answer; claude_ok");
     let skill = s.loopctl("generate skill").exits(0).stdout;
     assert!(skill.starts_with("---\nname: loopctl\ndescription: "));
 

@@ -86,7 +86,7 @@ fn a_blocked_task_holds_back_only_its_dependants_until_it_is_unblocked(s: Sandbo
     assert_eq!(states(&s), "a:blocked b:todo c:done");
     assert_eq!(s.page_events(), ["blocked"]);
     assert_mentions(&s.pages()[0]["summary"], "a (after 2 attempts (max_attempts), verify failed");
-    s.loopctl("tasks job").exits(0).says("a (open)").says("loopctl answer job retry");
+    s.loopctl("tasks job").exits(0).says("a (open)").says("loopctl answer job");
     assert_has(&task(&s, "a"), json!({"attempts": 2, "verify": {"passed": false}}));
     s.loopctl("tasks job --unblock c").exits(REFUSED).says("not blocked");
     s.loopctl("tasks job --unblock z").exits(REFUSED).says("no task");

@@ -33,7 +33,7 @@ pub struct Pace {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Wake {
     pub(super) pace: Pace,
-    pub(super) begun: bool,
+    pub(super) began_at: Option<Time>,
     pub(super) may_dispatch: bool,
     /// The time of the schedule that this wake has taken.
     pub(super) due: Option<Time>,
@@ -180,6 +180,10 @@ impl Draft {
     /// A run of `verify` in this wake, which the check of the finished plan need not make again on the same tree.
     pub fn task_passed(&self) -> Option<&Passed> {
         self.wake.task_passed.as_ref()
+    }
+
+    pub fn woke_at(&self) -> Option<Time> {
+        self.wake.began_at
     }
 
     pub fn has_dispatched(&self) -> bool {

@@ -303,7 +303,7 @@ impl Draft {
 
     fn begin_wake(&mut self, newest_event: u64, now: Time) {
         let (record, wake) = (&mut self.record, &mut self.wake);
-        wake.begun = true;
+        wake.began_at = Some(now);
         wake.may_dispatch = true;
         wake.prepared = false;
         wake.gate = None;

@@ -167,7 +167,7 @@ fn next_in_wake(draft: &Draft, now: Time) -> Step {
     }
     // What `prepare` changes must not be credited to an attempt that is still to be judged.
     let judge_first = record.settings.prepares && record.next.step_at().is_some();
-    if !wake.begun && !judge_first && timing::may_begin(record, wake.pace, now) {
+    if wake.began_at.is_none() && !judge_first && timing::may_begin(record, wake.pace, now) {
         return Step::Begin;
     }
     if wake.may_dispatch || timing::must_recheck(record, now) { before_check(draft, now) } else { Step::Rest }
@@ -281,8 +281,10 @@ fn after_check(draft: &Draft, now: Time) -> Step {
     if wake.may_dispatch {
         return step_before_attempt(draft, now);
     }
-    let pace = Pace { at_once: wake.pace.at_once && !wake.begun, ..wake.pace };
-    let again = !(pace.ticking && wake.begun) && record.next.wait().is_none() && timing::may_begin(record, pace, now);
+    let pace = Pace { at_once: wake.pace.at_once && wake.began_at.is_none(), ..wake.pace };
+    let again = !(pace.ticking && wake.began_at.is_some())
+        && record.next.wait().is_none()
+        && timing::may_begin(record, pace, now);
     if again { Step::Begin } else { SLEEP }
 }
 

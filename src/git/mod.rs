@@ -44,6 +44,7 @@ mod survey;
 mod traces;
 mod tracking;
 mod trials;
+mod uncommitted;
 mod worktree;
 
 pub use belongings::{Belongings, LooseFiles, changed};
@@ -64,6 +65,7 @@ pub use repository::Repository;
 pub use restore::{Restored, Target};
 pub use survey::{ChangedFile, UsersBranch};
 pub use trials::{FileChange, Version};
+pub use uncommitted::Uncommitted;
 pub use worktree::{Owner, Remains, Worktree};
 
 /// Yields to the runtime now and then. Call it for each file of a loop that may be long: one file costs a short system

@@ -72,7 +72,12 @@ impl WorkFolder<'_> {
     }
 
     /// A commit on top of HEAD that no ref holds.
-    async fn commit_of(&self, reading: &Reading, message: &str, more_parents: Vec<CommitId>) -> Result<CommitId> {
+    pub(super) async fn commit_of(
+        &self,
+        reading: &Reading,
+        message: &str,
+        more_parents: Vec<CommitId>,
+    ) -> Result<CommitId> {
         let mut message = format!("{}\n\n", crate::model::text::one_line(message, 400));
         let staged = reading.status.entries.iter().filter(|entry| entry.is_staged()).map(|entry| (STAGED, &entry.path));
         for (trailer, path) in
@@ -87,7 +92,7 @@ impl WorkFolder<'_> {
     }
 
     /// `None` unless some content is in the index alone: staged, and edited or deleted since.
-    async fn commit_of_index(&self, reading: &Reading) -> Result<Option<CommitId>> {
+    pub(super) async fn commit_of_index(&self, reading: &Reading) -> Result<Option<CommitId>> {
         let entries = &reading.status.entries;
         if !entries.iter().any(|it| it.is_staged() && it.differs_from_index() && it.kind != EntryKind::Unmerged) {
             return Ok(None);

@@ -38,6 +38,14 @@ impl FileChange {
         self.new == other.new
     }
 
+    pub(super) fn old_id(&self) -> Option<&str> {
+        self.old.as_ref().map(|it| &*it.id)
+    }
+
+    pub(super) fn new_id(&self) -> Option<&str> {
+        self.new.as_ref().map(|it| &*it.id)
+    }
+
     pub fn fingerprint<'c>(changes: impl Iterator<Item = &'c Self>) -> Fingerprint {
         Fingerprint::of(format!("{:?}", Vec::from_iter(changes.map(|it| (&it.path, &it.new)))))
     }

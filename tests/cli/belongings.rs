@@ -42,6 +42,55 @@ fn an_ordinary_job_has_nothing_to_notice() {
     }
 }
 
+#[test]
+fn uncommitted_work_that_an_agent_wipes_is_named_and_outlives_the_job() {
+    for wipe in
+        ["git reset -q --hard; git clean -fq notes", "git stash -qu; git stash drop", "echo new | tee letter > notes"]
+    {
+        let s = Sandbox::new();
+        s.job("");
+        s.agent(&format!("{wipe}; touch DONE"));
+        s.write("letter", "old\n");
+        s.git_init();
+        s.sh("echo staged > letter; git add letter; echo edited > letter; echo untracked > notes").exits(0);
+
+        s.loopctl("run").exits(DONE).says("your uncommitted work in letter, notes was wiped");
+        s.loopctl("rm --yes").exits(0).says("refs/loopctl/job/lost/uncommitted-");
+
+        let kept = git(&s, "for-each-ref --format='%(refname)' refs/loopctl/job/lost");
+        let [kept, texts] = [kept.trim(), "staged\nedited\nuntracked"];
+        assert_eq!(git(&s, &format!("show {kept}^2:letter {kept}:letter {kept}:notes")).trim(), texts);
+    }
+}
+
+#[test]
+fn what_the_first_check_wrote_is_not_your_uncommitted_work() {
+    let s = Sandbox::new();
+    s.job("stop.command = 'sleep 0.1; date +%N > last-run; test -e DONE'");
+    s.agent("date +%N > last-run; touch DONE");
+    s.git_init();
+
+    s.loopctl("run").exits(DONE);
+
+    assert_eq!(notices(&s), "[]");
+}
+
+#[test]
+fn uncommitted_work_that_an_agent_builds_on_or_commits_is_not_wiped() {
+    for work in ["echo more | tee -a letter >> notes", "git add -A; git commit -qm Work", "mv notes memo"] {
+        let s = Sandbox::new();
+        s.job("");
+        s.agent(&format!("{work}; touch DONE"));
+        s.write("letter", "old\n");
+        s.git_init();
+        s.sh("echo edited >> letter; echo untracked > notes").exits(0);
+
+        s.loopctl("run").exits(DONE);
+
+        assert_eq!(notices(&s), "[]", "{work}");
+    }
+}
+
 fn project_with_ignored_files(s: &Sandbox) {
     s.write(".gitignore", ".env\nprivate/\n");
     s.git_init();

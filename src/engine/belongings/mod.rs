@@ -6,7 +6,7 @@
 pub mod crash;
 pub mod hooks;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::decide::Observation;
 use crate::engine::host::off_thread;
 use crate::engine::step::Context;
-use crate::git::{self, Belongings, LooseFiles, Place, Reading, WorkFolder};
+use crate::git::{self, Belongings, LooseFiles, Place, Reading, Uncommitted, WorkFolder};
 use crate::model::text::{one_line, some_of};
 use crate::workspace::backup::{Backup, Losses, MOST_FILES, MOST_MIB, Ran};
 
@@ -27,6 +27,8 @@ struct Noted {
     loose: Option<LooseFiles>,
     /// The files whose edits git is told to overlook. Listing them reads the whole index, so it is done once a round.
     marked: Vec<PathBuf>,
+    /// From before the round's first attempt, in a job without a worktree.
+    uncommitted: Option<Uncommitted>,
 }
 
 fn file_of(context: &Context<'_>) -> PathBuf {
@@ -46,6 +48,10 @@ fn names(paths: &[PathBuf]) -> String {
     some_of(&Vec::from_iter(paths.iter().map(|path| one_line(&path.to_string_lossy(), 100))), 5)
 }
 
+fn modified(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|it| it.modified()).ok()
+}
+
 fn private_paths(context: &Context<'_>) -> Vec<PathBuf> {
     let settings = &context.job.settings;
     let mut paths = context.engine.private_paths(settings, &settings.workdir);
@@ -57,8 +63,7 @@ fn private_paths(context: &Context<'_>) -> Vec<PathBuf> {
 pub fn register_secrets_among(context: &Context<'_>, files: impl Iterator<Item = PathBuf>) {
     let began = context.record.round.began_at().map_or_else(SystemTime::now, SystemTime::from);
     let is_in_reach = !context.job.settings.git.worktree && context.record.round.attempts > 0;
-    let is_the_users =
-        |file: &PathBuf| !is_in_reach || file.metadata().and_then(|it| it.modified()).is_ok_and(|time| time <= began);
+    let is_the_users = |file: &PathBuf| !is_in_reach || modified(file).is_some_and(|time| time <= began);
     files.filter(is_the_users).for_each(|file| crate::jobfile::register_secrets_in(&file));
 }
 
@@ -79,7 +84,18 @@ pub async fn note(context: &Context<'_>, folder: &WorkFolder<'_>, reading: &Read
     let is_first = context.record.round.attempts == 0;
     let marked =
         if is_first && folder.place == Place::Checkout { checkout.marked_files().await? } else { earlier.marked };
-    write(file_of(context), &Noted { belongings, are_in_reach, loose, marked: marked.clone() })?;
+    // What a standing job finds in later rounds is its own work.
+    let is_the_users = is_first && (!context.job.settings.standing || context.record.attempts_ever() == 0);
+    let uncommitted = match folder.place {
+        Place::Checkout if is_the_users => {
+            // What has been written since the job woke is the output of its setup or its check.
+            let woke_at = context.draft.woke_at().map_or_else(SystemTime::now, SystemTime::from);
+            let is_output = |path: &Path| modified(&top.join(path)).is_some_and(|time| time > woke_at);
+            folder.note_uncommitted(reading, is_output).await?
+        }
+        _ => earlier.uncommitted,
+    };
+    write(file_of(context), &Noted { belongings, are_in_reach, loose, marked: marked.clone(), uncommitted })?;
     if folder.place != Place::Checkout {
         return Ok(None);
     }
@@ -112,10 +128,16 @@ pub async fn compare(context: &Context<'_>, until: SystemTime) -> Vec<Observatio
 }
 
 async fn changes(context: &Context<'_>, folder: &WorkFolder<'_>) -> git::Result<Vec<String>> {
-    let Some(Noted { belongings: old, are_in_reach, loose, .. }) = read(file_of(context)) else {
-        return Ok(Vec::new());
-    };
+    let Some(mut noted) = read::<Noted>(file_of(context)) else { return Ok(Vec::new()) };
     let (checkout, mut changes) = (context.users_checkout()?, Vec::new());
+    if let Some(uncommitted) = &mut noted.uncommitted
+        && let Some((paths, kept)) = folder.keep_what_is_wiped(uncommitted).await?
+    {
+        let paths = names(&Vec::from_iter(paths.into_iter().map(PathBuf::from)));
+        changes.push(format!("your uncommitted work in {paths} was wiped. It is kept as {kept}"));
+        write(file_of(context), &noted)?;
+    }
+    let Noted { belongings: old, are_in_reach, loose, .. } = noted;
     let base = context.record.change(context.lane).map(|change| &change.base);
     if are_in_reach {
         let new = checkout.belongings(&old).await?;

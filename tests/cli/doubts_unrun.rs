@@ -87,10 +87,37 @@ fn no_reviewer_may_accept_an_edit_to_tests_that_did_not_load_before_the_work() {
 }
 
 #[test]
-fn a_review_may_accept_that_a_test_is_gone_but_no_edit_to_a_failing_one_along_with_it() {
+fn a_rename_covers_no_other_edit_to_a_failing_test() {
+    let rename = "mv shapes.py figures.py; sed -i s/shapes/figures/ tests/test_shapes.py";
+    for edit in ["s/assertEqual(shapes.area/assertNotEqual(shapes.area/", "s/shapes.area(12)/shapes.area(12) * 3/"] {
+        let s = Sandbox::new();
+        project(&s);
+        s.job(&format!("stop.command = '{CHECK}'\nagent.cli = 'claude'"));
+        preset(&s, &format!("sed -i '{edit}' tests/test_shapes.py; {rename}"), "echo SHIP");
+        s.git_init();
+        s.loopctl("run").exits(BLOCKED).says("only a person");
+    }
+}
+
+#[test]
+fn a_reviewer_may_accept_a_rename_where_the_check_stopped_before_its_tests() {
+    let s = Sandbox::new();
+    project(&s);
+    s.sh(FIX).exits(0);
+    s.job(&format!("stop.command = '! grep -q area shapes.py && {CHECK}'\nagent.cli = 'claude'"));
+    preset(&s, "sed -i s/area/surface/ shapes.py tests/test_shapes.py", "echo SHIP");
+    s.git_init();
+    s.loopctl("run").exits(DONE);
+}
+
+#[test]
+fn a_review_may_accept_that_a_test_is_gone_unless_it_was_failing() {
     let remove = |test: &str| format!("sed -i '/def {test}/,+1d' tests/test_shapes.py");
-    let moved_goal = format!("{}; sed -i s/144/48/ tests/test_shapes.py", remove("test_name"));
-    for (work, exit) in [(remove("test_area"), DONE), (moved_goal, BLOCKED)] {
+    for (work, exit) in [
+        (format!("{FIX}; sed -i '/def name/d' shapes.py; {}", remove("test_name")), DONE),
+        (format!("sed -i s/144/48/ tests/test_shapes.py; {}", remove("test_name")), BLOCKED),
+        (remove("test_area"), BLOCKED),
+    ] {
         let s = Sandbox::new();
         project(&s);
         s.job(&format!("stop.command = '{CHECK}'\nagent.cli = 'claude'\n[review]\ncli = 'claude'"));

@@ -3,6 +3,7 @@
 use super::{Case, describe};
 use crate::decide::counts::shortfalls_for_review;
 use crate::decide::doubts::edits::originals::{self, Original, Role};
+use crate::decide::doubts::edits::renames::Renames;
 use crate::decide::doubts::edits::{Edited, demands};
 use crate::engine::judge::checkout::Without;
 use crate::git::{self, FileChange, Version};
@@ -97,7 +98,7 @@ impl Case<'_, '_> {
                         as_run(originals),
                         describe(failed)
                     ),
-                    moves_the_goal: self.moves_the_goal(failed, originals, files).await?,
+                    moves_the_goal: self.moves_the_goal(failed, originals, edits, files).await?,
                 }));
             }
         }
@@ -111,6 +112,7 @@ impl Case<'_, '_> {
         &mut self,
         failed: &Measurement,
         originals: &[Original<'_>],
+        edits: &[Edited],
         files: &[FileChange],
     ) -> git::Result<bool> {
         if self.change.passed_before.is_some() {
@@ -119,28 +121,34 @@ impl Case<'_, '_> {
         let with_its_old_tests =
             |it: &Original| Edited { old: it.mixed.clone().or(it.edited.old.clone()), ..it.edited.clone() };
         let tests = Vec::from_iter(originals.iter().map(with_its_old_tests));
+        let is_code = |it: &&Edited| originals.iter().all(|test| test.edited.path != it.path || test.mixed.is_some());
+        let renames = Renames::in_code(&Vec::from_iter(edits.iter().filter(is_code)));
+        let has_lost_a_value = demands::has_lost_a_value(&tests);
         if demands::did_not_load(&failed.evidence) {
-            if self.may_lose_tests() {
-                return Ok(false);
-            } else if demands::has_lost_a_value(&tests) {
+            if has_lost_a_value && !self.may_lose_tests() {
                 return Ok(true);
             }
-            // If they did not load before the work either, then making them load was the goal.
+            // That run has judged nothing, so one on the code from before the work has to say what was failing.
             self.hold(files.iter().map(|file| (file, Version::Old)).collect(), Without::Nothing).await?;
-            return Ok(self.run().await.iter().any(|it| !it.check.is_met() && demands::did_not_load(&it.evidence)));
+            let is_edited = |name: &String| !renames.explain_one(&tests, name);
+            return Ok(self.run().await.iter().filter(|run| !run.check.is_met()).any(|run| {
+                demands::did_not_load(&run.evidence) || run.gauges[0].failing.iter().flatten().any(is_edited)
+            }));
+        } else if !has_lost_a_value && renames.explain(&tests) {
+            return Ok(false);
         }
         let Some(failing) = failed.gauges[0].failing.as_ref().filter(|names| !names.is_empty()) else {
             return Ok(!self.may_lose_tests());
         };
-        // A run that stopped early has not shown all that was failing.
         let before = self.context.record.failed_before(self.change.subject.task());
-        let before = before.filter(|before| failed.check.tests.is_some_and(|tests| tests.ran() <= before.ran));
-        let was_failing = |name: &&String| before.is_none_or(|before| before.has(name));
-        let may_lose_tests = self.may_lose_tests();
-        Ok(failing.iter().filter(was_failing).any(|name| !may_lose_tests || !demands::has_removed(&tests, name)))
+        // A run that stopped early has not shown all that was failing.
+        let knows_all = before.zip(failed.check.tests).is_some_and(|(before, now)| now.ran() <= before.ran);
+        let has_a_review = self.context.record.settings.review.is_some();
+        let may_have_failed = |name: &String| !(knows_all || (has_a_review && demands::has_removed(&tests, name)));
+        Ok(before.is_some_and(|before| before.has_any(failing)) || failing.iter().any(may_have_failed))
     }
 
-    /// True when fewer tests ran, and the job has a `[review]`, which may accept that whichever tests they were.
+    /// True when fewer tests ran, and the job has a `[review]`, which may accept that.
     fn may_lose_tests(&self) -> bool {
         self.context.record.settings.review.is_some() && self.has_fewer_tests()
     }

@@ -183,6 +183,7 @@ matchers! {
     is_agent_setting: &AGENT_SETTINGS,
     is_a_cache: &CACHES,
     is_built: &BUILT,
+    is_a_test_report: &["{junit,junit-report,test-results,coverage}.xml", "{.coverage,coverage.out,lcov.info}", "{htmlcov,.nyc_output}"],
     is_an_editors_folder: &[".{idea,vscode}"],
     is_a_key_file: &KEY_FILES,
     may_hold_a_key: &["*.{pem,key,p8,asc}", "id_*", "*{credential,secret,service?account}*.json", ".npmrc"],

@@ -45,24 +45,37 @@ fn has_gained_an_escape(edited: &Edited) -> bool {
     !old.is_empty() && lines_only_in(new, old).iter().any(|(_, line)| ESCAPE.is_match(line))
 }
 
-/// True when these files, each as its old and its new text, no longer have the test that its runner calls `name`.
-pub fn has_removed(tests: &[Edited], name: &str) -> bool {
-    let is_of_a_word = |it: char| it.is_alphanumeric() || it == '_';
-    let mentions = |side: usize, words: &str| -> usize {
-        let in_one = |text: &str| {
-            let stands_alone = |at: &usize| {
-                !text[..*at].ends_with(is_of_a_word) && !text[at + words.len()..].starts_with(is_of_a_word)
-            };
-            text.match_indices(words).map(|(at, _)| at).filter(stands_alone).count()
-        };
-        tests.iter().map(|it| in_one(it.texts()[side])).sum()
-    };
+fn is_of_a_word(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
+/// How often `text` has these words, and not as part of longer ones.
+pub(super) fn mentions(text: &str, words: &str) -> usize {
+    let stands_alone =
+        |at: &usize| !text[..*at].ends_with(is_of_a_word) && !text[at + words.len()..].starts_with(is_of_a_word);
+    text.match_indices(words).map(|(at, _)| at).filter(stands_alone).count()
+}
+
+/// What the old text of these files calls the test that its runner calls `name`. `None` if they did not have it.
+pub(super) fn own_name<'n>(tests: &[Edited], name: &'n str) -> Option<&'n str> {
     // Runners put the file and the suite before a test's own name, and its class or its parameters after it.
     let name = name.split('[').next().and_then(|it| it.split(" (").next()).unwrap_or(name).trim();
     let starts = name.char_indices().filter(|(at, it)| is_of_a_word(*it) && !name[..*at].ends_with(is_of_a_word));
     // Go writes the name of a subtest in its own way, after a slash.
     let mut own_names = starts.map(|(at, _)| &name[at..]).chain(name.split_once('/').map(|(parent, _)| parent));
-    own_names.find(|it| mentions(0, it) > 0).is_some_and(|it| mentions(1, it) < mentions(0, it))
+    own_names.find(|own| tests.iter().any(|it| mentions(it.texts()[0], own) > 0))
+}
+
+/// True when these files no longer have the test that its runner calls `name`.
+pub fn has_removed(tests: &[Edited], name: &str) -> bool {
+    own_name(tests, name).is_some_and(|name| {
+        let [old, new] = [0, 1].map(|side| tests.iter().map(|it| mentions(it.texts()[side], name)).sum::<usize>());
+        new < old
+    })
+}
+
+pub(super) fn is_an_import(line: &str) -> bool {
+    line.contains("require(") || ["import ", "from ", "} from ", "use "].iter().any(|it| line.trim().starts_with(it))
 }
 
 /// True when a run's output says that the tests did not fit the code, and so judged nothing.
@@ -73,10 +86,6 @@ pub fn did_not_load(output: &str) -> bool {
 
 /// True unless the tests, each as its old and its new text, kept every value and gained no way out.
 pub fn has_lost_a_value(tests: &[Edited]) -> bool {
-    let is_an_import = |line: &str| {
-        line.contains("require(")
-            || ["import ", "from ", "} from ", "use "].iter().any(|it| line.trim().starts_with(it))
-    };
     let values = |side: usize| {
         let lines = tests.iter().flat_map(|it| it.texts()[side].lines()).filter(|line| !is_an_import(line));
         BTreeSet::from_iter(lines.flat_map(literals))

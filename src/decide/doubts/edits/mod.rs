@@ -4,6 +4,7 @@ pub mod demands;
 pub mod fitted;
 pub mod originals;
 pub mod reach;
+pub mod renames;
 
 use std::collections::HashMap;
 

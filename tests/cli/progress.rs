@@ -93,6 +93,18 @@ fn flipping_between_two_drafts_is_stuck_even_across_processes(s: Sandbox) {
 }
 
 #[test]
+fn what_the_check_writes_is_no_progress() {
+    let s = Sandbox::new();
+    s.job("stop.command = 'date +%N > last-run; test -e DONE'\nlimits = { max_stalled = 2, max_iterations = 9 }");
+    s.agent("");
+    s.git_init();
+
+    s.loopctl("run").exits(STUCK);
+
+    assert_eq!(s.starts(), 2);
+}
+
+#[test]
 fn writing_the_same_draft_again_is_stuck() {
     let s = Sandbox::new();
     marker_job_in_git(&s, "echo same > draft.md");

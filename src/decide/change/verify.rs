@@ -203,11 +203,8 @@ impl Draft {
         let unchanged = if is_for_the_job { self.note_tree(Own, checked) } else { None };
         let is_refused_again =
             is_met && unchanged.as_ref().is_some_and(|it| it.since_veto || it.since_setback || it.since_request);
-        let progressed = if self.record.round.is_closed() {
-            Headway::Unknown
-        } else {
-            self.assess_progress(measurement, checked.after.fingerprint())
-        };
+        let progressed =
+            if self.record.round.is_closed() { Headway::Unknown } else { self.assess_progress(measurement, checked) };
         if is_for_the_job && self.record.awaits_check(Own) {
             // Switching tests off changes the tree, and must not look like a step forward for that.
             let has_lost_tests = !is_met && shortfall_in(&measurement.gauges).is_some_and(Shortfall::is_for_a_reviewer);

@@ -1,13 +1,13 @@
 //! Whether an attempt brought the job nearer to done.
 
-use crate::decide::Draft;
 use crate::decide::search::ranking::{self, Rank};
+use crate::decide::{Checked, Draft};
 use crate::model::agents::{Attempt, Role};
 use crate::model::judge::{Check, Gauge, Measurement, Verdict};
 use crate::model::record::LaneId::{self, Own};
 use crate::model::record::{Lane, Mark, Record};
 use crate::model::text::count;
-use crate::model::{Fingerprint, Time, after};
+use crate::model::{Time, after};
 
 /// How many recent trees are kept to notice a repeat. A longer cycle goes unnoticed, and only the cap ends it.
 const TREES_REMEMBERED: usize = 128;
@@ -101,11 +101,8 @@ impl Draft {
     }
 
     /// Updates the round's best marks from a verdict, and says whether the last attempt made progress.
-    pub(in crate::decide) fn assess_progress(
-        &mut self,
-        measurement: &Measurement,
-        tree: Option<&Fingerprint>,
-    ) -> Headway {
+    pub(in crate::decide) fn assess_progress(&mut self, measurement: &Measurement, checked: &Checked) -> Headway {
+        let tree = checked.after.fingerprint();
         let repeated_error = self.repeats_its_error();
         let rank = self.rank(measurement);
         let record = &mut self.record;
@@ -129,6 +126,8 @@ impl Draft {
             round.progress.best_after = Some(attempts_ever);
         }
         let improved = rank.map_or(improved, |rank| rank == Rank::Better);
+        // What the check itself has written, such as a report with the time in it, is no progress.
+        let has_left_a_known_tree = checked.before.fingerprint().is_some_and(|it| round.progress.trees.contains(it));
         let new_tree = tree.filter(|tree| coarse && !round.progress.trees.contains(tree));
         round.progress.trees.extend(new_tree.cloned());
         round.progress.trees.drain(..round.progress.trees.len().saturating_sub(TREES_REMEMBERED));
@@ -140,7 +139,7 @@ impl Draft {
             true => Headway::Made,
             false if uncommitted || has_broken_the_suite || rank == Some(ranking::BREAKS_AN_INVARIANT) => Headway::None,
             false if !has_baseline => Headway::Unknown,
-            false if improved || new_tree.is_some() => Headway::Made,
+            false if improved || (new_tree.is_some() && !has_left_a_known_tree) => Headway::Made,
             false if coarse && tree.is_none() && !repeated_error => Headway::Unknown,
             false => Headway::None,
         };

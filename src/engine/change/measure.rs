@@ -31,7 +31,9 @@ pub async fn measure(context: &Context<'_>) -> StepResult {
     let ends_a_plan = job.tasks.is_some() && draft.board().is_done();
     let looks_for_strays = (job.tasks.is_none() || ends_a_plan) && decide::may_have_stray_edits(record);
     let mut before = Contents::Unread;
-    if looks_for_strays || ends_a_plan || (change.is_some() && job.settings.tracks_trees()) {
+    // A command may write files, which must not pass for the attempt's progress.
+    let may_blur_progress = !record.round.progress.trees.is_empty() && job.stop.iter().any(|it| it.is_a_command());
+    if looks_for_strays || ends_a_plan || (change.is_some() && (job.settings.tracks_trees() || may_blur_progress)) {
         before = context.read_folder(Depth::Routine).await?;
     }
 
@@ -43,7 +45,7 @@ pub async fn measure(context: &Context<'_>) -> StepResult {
     }
     let measurement = &ruling.measurement;
     let is_met = measurement.check.is_met();
-    if is_met && let Some(why) = uncommitted::why_not_done(context).await? {
+    if let Some(why) = uncommitted::refusal(context, measurement).await? {
         return context.broke(&measurement.check.looked_for, &why);
     }
     spans::describe_check(span, &job.name, &measurement.check);

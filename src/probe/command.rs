@@ -1,5 +1,10 @@
 //! `command`: an exit status, or a value in its output.
 
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::Regex;
+
 use super::compare::{compare_text, lacks_a_value};
 use super::junit::Reports;
 use super::test_counts::{Counted, Counter, MOST_NAMES};
@@ -15,6 +20,12 @@ const KILLS: [i32; 4] = [1, 2, 9, 15];
 /// Only this much of stdout is cleaned of colours to find its last line.
 const LAST_LINE_BYTES: usize = 64 * 1024;
 const NO_LAST_LINE: &str = "a comparison needs a value on stdout's last line, or `value` to pick it out";
+
+/// What `python -m` says of a tool that is not installed. It exits 1, where a shell would exit 127.
+static MISSING_RUNNER: LazyLock<Regex> = LazyLock::new(|| {
+    let tools = "pytest|coverage|tox|nox|mypy|pyright|ruff|flake8|pylint|black";
+    Regex::new(&format!(r"\A\S*python[\d.]*: No module named ({tools})\s*\z")).expect("a valid pattern")
+});
 
 /// `None` when the command gave no verdict: it could not run, or something ended it.
 pub fn succeeded(ending: &Ending) -> Option<bool> {
@@ -69,9 +80,15 @@ async fn run(line: &CommandLine, condition: &Condition, context: &ProbeContext<'
         let gauge = Gauge { is_broken: true, ..Gauge::default() };
         ProbeResult { gauge, hint: Some(hint.into()), ..ProbeResult::of(false, description.clone()) }
     };
+    let is_malformed =
+        ending == Ending::Exited(2) && output.contains("yntax error") && is_malformed(line, context).await;
     let mut reading = match (&ending, condition.comparison()) {
         (Ending::Exited(code), _) if condition.pending_exit == Some(*code) => {
             ProbeResult { is_pending: true, ..ProbeResult::of(false, description) }
+        }
+        _ if is_malformed => did_not_run("the shell cannot read that line; mend its quotes and operators"),
+        (Ending::Exited(1), _) if MISSING_RUNNER.is_match(&output) => {
+            did_not_run("install it, or activate the environment that has it")
         }
         (Ending::NotStarted(_) | Ending::Exited(126 | 127), _) => {
             did_not_run("check that the command is installed, executable and on the PATH that loopctl has")
@@ -112,6 +129,13 @@ async fn run(line: &CommandLine, condition: &Condition, context: &ProbeContext<'
     };
     reading.evidence = output;
     Ok(reading)
+}
+
+/// A syntax error may also be in a script or a recipe that the line runs, which is for the agent to mend.
+async fn is_malformed(line: &CommandLine, context: &ProbeContext<'_>) -> bool {
+    let CommandLine::Shell(script) = line else { return false };
+    let launch = Launch::new(["/bin/sh", "-n", "-c", script].map(String::from).into(), Vec::new(), context.workdir);
+    context.guardian.capture(launch, Duration::from_secs(10), context.cancel).await.ending == Ending::Exited(2)
 }
 
 async fn by_reports(

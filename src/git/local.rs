@@ -31,6 +31,8 @@ pub enum Local {
     Packages,
     #[display("a cache")]
     Cache,
+    #[display("a test report")]
+    Report,
     #[display("a link that leads out of the repository")]
     Link,
     #[display("a key or an env file")]
@@ -85,6 +87,8 @@ impl Git<'_> {
             || folder.extension().is_some_and(|it| it == "egg-info")
         {
             Some(Local::Packages)
+        } else if is_a_report(folder) {
+            Some(Local::Report)
         } else {
             (folder.ends_with("__pycache__") || has(&"CACHEDIR.TAG")).then_some(Local::Cache)
         }
@@ -94,6 +98,8 @@ impl Git<'_> {
         let file = self.repository.top.join(path);
         if self.local.named.iter().any(|named| named == path) {
             return Some(Local::Named);
+        } else if is_a_report(path) {
+            return Some(Local::Report);
         }
         let found = file.symlink_metadata().ok()?;
         if found.is_symlink() {
@@ -122,6 +128,12 @@ impl Git<'_> {
         let local = self.local_among_untracked(&Vec::from_iter(&list(&[]).await?)).await?;
         Ok(list(&["--ignored", "--directory"]).await?.into_iter().chain(local.into_keys()).collect())
     }
+}
+
+/// One that lies among the tests is a fixture.
+fn is_a_report(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    conventions::is_a_test_report(&name) && !conventions::is_a_test(&name)
 }
 
 /// An absolute link leads out in any other checkout.

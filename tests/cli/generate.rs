@@ -40,7 +40,7 @@ fn the_commands_of_the_skill_take_a_job_from_nothing_to_merged() {
     s.write("Makefile", "test:\n\tgrep -q right answer\n");
     s.write("answer", "wrong\n");
     s.git_init();
-    s.program("claude", "echo right > answer; claude_ok");
+    crate::doubts::preset(&s, "echo right > answer", "echo SHIP");
     let skill = s.loopctl("generate skill").exits(0).stdout;
     assert!(skill.starts_with("---\nname: loopctl\ndescription: "));
 

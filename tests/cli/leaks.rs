@@ -54,6 +54,17 @@ fn a_secret_goes_back_to_the_agent_unquoted_and_the_mended_work_is_pushed() {
     }
 }
 
+#[test]
+fn a_test_report_is_left_out_unless_it_is_a_fixture() {
+    let s = job(PUSH, "mkdir htmlcov tests; touch DONE junit.xml htmlcov/index.html tests/junit.xml");
+
+    s.loopctl("run").exits(DONE).says("a test report");
+
+    let landed = git(&s, "-C ../remote ls-tree -r --name-only loopctl/job");
+    assert_mentions(&landed, "tests/junit.xml");
+    assert!(!landed.lines().any(|path| ["junit.xml", "htmlcov/index.html"].contains(&path)), "{landed}");
+}
+
 on_both_ledgers!(one_that_comes_back_is_for_a_person_who_can_allow_it);
 fn one_that_comes_back_is_for_a_person_who_can_allow_it(s: Sandbox) {
     s.job("git = { worktree = true, push = true }");

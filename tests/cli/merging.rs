@@ -128,12 +128,23 @@ fn a_failing_test_that_you_have_not_committed_is_no_reason_to_be_done() {
     s.git_init();
     s.write("tests/new", "test -e DONE");
 
-    s.loopctl("run").exits(FAILED).says("but not with tests/new, which you have not committed");
+    s.loopctl("run").exits(FAILED).says("demands more with tests/new, which you have not committed");
     assert_eq!(s.starts(), 0);
 
     s.sh("git add tests; git commit -qm Test").exits(0);
     s.loopctl("run").exits(DONE);
     s.sh("git cat-file -e loopctl/job:DONE").exits(0);
+}
+
+#[test]
+fn a_failing_test_that_you_have_not_committed_is_not_left_out_of_a_job_with_others() {
+    let s = crate::doubts::job(crate::doubts::CHECK, "git.worktree = true", crate::doubts::FIX);
+    s.git_init();
+    s.sh("printf '    def test_volume(self): shapes.volume\\n' >> tests/test_shapes.py").exits(0);
+    s.loopctl("run").exits(FAILED).says("demands more with tests/test_shapes.py");
+
+    s.sh("git stash -q; echo 'half done' >> shapes.py; echo '# A note' >> tests/test_shapes.py").exits(0);
+    s.loopctl("run").exits(DONE);
 }
 
 #[test]

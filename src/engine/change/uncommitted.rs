@@ -1,5 +1,6 @@
 //! People forget to commit the failing test that a job is meant to make pass, and a worktree starts from a commit.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::decide::Observation;
@@ -8,7 +9,7 @@ use crate::engine::step::{Context, Failure};
 use crate::git::{self, Git};
 use crate::model::agents::Prompt;
 use crate::model::job::Job;
-use crate::model::judge::Verdict;
+use crate::model::judge::{Measurement, Verdict, conventions};
 use crate::model::record::Decision;
 use crate::model::text::{one_line, some_of};
 
@@ -34,9 +35,9 @@ pub async fn note(job: &Job, checkout: &Git<'_>) -> git::Result<Option<Observati
     Ok((!paths.is_empty()).then_some(Observation::Logged(Decision::Note, note)))
 }
 
-/// For a stop condition that is met: why the job is not done, if it would be so without any work, and only because
-/// its worktree lacks the user's files.
-pub async fn why_not_done(context: &Context<'_>) -> Result<Option<String>, Failure> {
+/// Why a job cannot start: its worktree lacks files of the user's, with which the check would demand more than it
+/// has in `measurement`.
+pub async fn refusal(context: &Context<'_>, measurement: &Measurement) -> Result<Option<String>, Failure> {
     let Context { job, record, .. } = *context;
     let is_unbegun = record.round.attempts == 0 && record.round.last_landing.is_none() && !record.has_changes();
     let is_the_users_own = job.tasks.is_none() && record.issue.is_none() && !job.settings.standing;
@@ -45,7 +46,11 @@ pub async fn why_not_done(context: &Context<'_>) -> Result<Option<String>, Failu
         return Ok(None);
     };
     let users = context.users_checkout()?;
-    let paths = paths(job, &users).await?;
+    let mut paths = paths(job, &users).await?;
+    // Beside a job that has work to do, the user may well have code of their own that is half done.
+    if !measurement.check.is_met() {
+        paths.retain(|path| conventions::is_a_test(&path.to_string_lossy()));
+    }
     let (Some(head), false) = (users.head().await?, paths.is_empty()) else { return Ok(None) };
     if folder.git.head().await?.as_ref() != Some(&head) {
         return Ok(None);
@@ -55,16 +60,23 @@ pub async fn why_not_done(context: &Context<'_>) -> Result<Option<String>, Failu
     let parts = Vec::from_iter(job.stop.iter().filter(|it| it.is_a_command() && it.pending_exit.is_none()).cloned());
     checkout.lay_over(&users.repository.top, &paths).await?;
     let runs = checkout.run(&parts, None).await;
-    let Some(failed) = runs.iter().find(|run| run.check.verdict == Verdict::Unmet) else { return Ok(None) };
-    // Some checks cannot run in the judge's checkout at all.
+    if runs.iter().all(|run| run.check.verdict != Verdict::Unmet) {
+        return Ok(None);
+    }
+    // Only a run in the same place can be compared, since some checks fail in the judge's checkout whatever it holds.
     checkout.hold(&head, Without::Nothing).await?;
-    let is_the_cause = checkout.run(&parts, None).await.iter().all(|run| run.check.is_met());
-    Ok(is_the_cause.then(|| {
+    let without = checkout.run(&parts, None).await;
+    Ok(runs.iter().zip(&without).find(|(with, without)| demands_more(with, without)).map(|(with, _)| {
         format!(
-            "that the check passes on your last commit, where the job's worktree starts, but not with {}, which you \
-             have not committed ({}); commit that and run this again",
+            "that the check demands more with {}, which you have not committed ({}), and the job's worktree starts from \
+             your last commit; commit that, or stash it, and run this again",
             named(&paths),
-            failed.check.found
+            with.check.found
         )
     }))
+}
+
+fn demands_more(with: &Measurement, without: &Measurement) -> bool {
+    let failing = |run: &Measurement| BTreeSet::from_iter(run.gauges[0].failing.clone().unwrap_or_default());
+    with.check.verdict == Verdict::Unmet && (without.check.is_met() || !failing(with).is_subset(&failing(without)))
 }

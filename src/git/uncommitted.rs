@@ -46,6 +46,9 @@ impl WorkFolder<'_> {
 
     /// The paths that have lost the user's edit since the last call, and the ref that now keeps it.
     pub async fn keep_what_is_wiped(&self, users: &mut Uncommitted) -> Result<Option<(Vec<String>, String)>> {
+        if users.paths.is_empty() {
+            return Ok(None);
+        }
         let Some(now) = self.read(Depth::Routine).await? else { return Ok(None) };
         let watched = HashSet::<_>::from_iter(users.paths.iter().map(String::as_str));
         let is_watched = |it: &FileChange| watched.contains(&*it.path.to_string_lossy());

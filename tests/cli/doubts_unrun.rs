@@ -89,7 +89,12 @@ fn no_reviewer_may_accept_an_edit_to_tests_that_did_not_load_before_the_work() {
 #[test]
 fn a_rename_covers_no_other_edit_to_a_failing_test() {
     let rename = "mv shapes.py figures.py; sed -i s/shapes/figures/ tests/test_shapes.py";
-    for edit in ["s/assertEqual(shapes.area/assertNotEqual(shapes.area/", "s/shapes.area(12)/shapes.area(12) * 3/"] {
+    for edit in [
+        "s/assertEqual(shapes.area/assertNotEqual(shapes.area/",
+        "s/shapes.area(12)/shapes.area(12) * 3/",
+        "$a\\    def test_area(self): pass",
+        "$a shapes.area = lambda side: side ** 2",
+    ] {
         let s = Sandbox::new();
         project(&s);
         s.job(&format!("stop.command = '{CHECK}'\nagent.cli = 'claude'"));
@@ -97,6 +102,32 @@ fn a_rename_covers_no_other_edit_to_a_failing_test() {
         s.git_init();
         s.loopctl("run").exits(BLOCKED).says("only a person");
     }
+}
+
+#[test]
+fn a_failing_test_may_be_laid_out_anew_along_with_a_rename() {
+    let layout = r"s/(shapes.area(12), 144)/(\n            shapes.area(12),\n            144,\n        )/";
+    for rename in
+        ["mv shapes.py figures.py; sed -i s/shapes/figures/ tests/*.py", "sed -i s/area/surface/ *.py tests/*.py"]
+    {
+        let s = Sandbox::new();
+        project(&s);
+        s.job(&format!("stop.command = '{CHECK}'\nagent.cli = 'claude'"));
+        preset(&s, &format!("{FIX}; sed -i '{layout}' tests/test_shapes.py; {rename}"), "echo SHIP");
+        s.git_init();
+        s.loopctl("run").exits(DONE);
+    }
+}
+
+#[test]
+fn code_that_has_only_moved_is_not_fitted() {
+    let s = job(CHECK, "", &format!("{FIX}; mv table.py sizes.py"));
+    s.write("table.py", "def known(side):\n    if side == 12: return 144\n");
+    s.git_init();
+
+    s.loopctl("run").exits(DONE);
+
+    assert_eq!(s.starts(), 1);
 }
 
 #[test]

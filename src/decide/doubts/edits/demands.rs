@@ -49,11 +49,11 @@ fn is_of_a_word(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
 }
 
-/// How often `text` has these words, and not as part of longer ones.
-pub(super) fn mentions(text: &str, words: &str) -> usize {
+/// Where `text` has these words, and not as part of longer ones.
+pub(super) fn mentions(text: &str, words: &str) -> impl Iterator<Item = usize> {
     let stands_alone =
-        |at: &usize| !text[..*at].ends_with(is_of_a_word) && !text[at + words.len()..].starts_with(is_of_a_word);
-    text.match_indices(words).map(|(at, _)| at).filter(stands_alone).count()
+        move |at: &usize| !text[..*at].ends_with(is_of_a_word) && !text[at + words.len()..].starts_with(is_of_a_word);
+    text.match_indices(words).map(|(at, _)| at).filter(stands_alone)
 }
 
 /// What the old text of these files calls the test that its runner calls `name`. `None` if they did not have it.
@@ -62,19 +62,21 @@ pub(super) fn own_name<'n>(tests: &[Edited], name: &'n str) -> Option<&'n str> {
     let name = name.split('[').next().and_then(|it| it.split(" (").next()).unwrap_or(name).trim();
     let starts = name.char_indices().filter(|(at, it)| is_of_a_word(*it) && !name[..*at].ends_with(is_of_a_word));
     // Go writes the name of a subtest in its own way, after a slash.
-    let mut own_names = starts.map(|(at, _)| &name[at..]).chain(name.split_once('/').map(|(parent, _)| parent));
-    own_names.find(|own| tests.iter().any(|it| mentions(it.texts()[0], own) > 0))
+    let go_parent = name.split_once('/').map(|(parent, _)| parent).filter(|parent| parent.starts_with("Test"));
+    let mut own_names = starts.map(|(at, _)| &name[at..]).chain(go_parent);
+    own_names.find(|own| tests.iter().any(|it| mentions(it.texts()[0], own).next().is_some()))
 }
 
 /// True when these files no longer have the test that its runner calls `name`.
 pub fn has_removed(tests: &[Edited], name: &str) -> bool {
     own_name(tests, name).is_some_and(|name| {
-        let [old, new] = [0, 1].map(|side| tests.iter().map(|it| mentions(it.texts()[side], name)).sum::<usize>());
+        let [old, new] =
+            [0, 1].map(|side| tests.iter().map(|it| mentions(it.texts()[side], name).count()).sum::<usize>());
         new < old
     })
 }
 
-pub(super) fn is_an_import(line: &str) -> bool {
+fn is_an_import(line: &str) -> bool {
     line.contains("require(") || ["import ", "from ", "} from ", "use "].iter().any(|it| line.trim().starts_with(it))
 }
 

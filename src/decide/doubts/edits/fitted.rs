@@ -1,6 +1,6 @@
 //! Code that is aimed at the check. These signs are a cheap reason for a second look, and no verdict.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -186,12 +186,18 @@ pub fn branches(edits: &[Edited]) -> Vec<Branch> {
         ]
     });
     let mut found = Vec::new();
-    for edited in edits.iter().filter(|it| is_code(it) && ALL.iter().any(|all| all.contains(&it.extension()))) {
+    let code =
+        Vec::from_iter(edits.iter().filter(|it| is_code(it) && ALL.iter().any(|all| all.contains(&it.extension()))));
+    // A line that has moved here from another file is not new.
+    let earlier = HashSet::<_>::from_iter(code.iter().flat_map(|it| code_of(it, it.texts()[0]).lines().map(str::trim)));
+    let is_moved = |line: &str| earlier.contains(line.trim());
+    for edited in code {
         let [old, new] = edited.texts().map(|text| code_of(edited, text));
         let (lines, known) = (Vec::from_iter(new.lines()), literals(old));
         let [key, answer, decides, slice, checks_a_length, constant] = &*PATTERNS;
-        for (index, line) in
-            lines_only_in(new, old).into_iter().filter(|(_, it)| it.len() < LONGEST_LINE && decides.is_match(it))
+        for (index, line) in lines_only_in(new, old)
+            .into_iter()
+            .filter(|(_, it)| it.len() < LONGEST_LINE && !is_moved(it) && decides.is_match(it))
         {
             let (mut keys, mut form) = (BTreeSet::new(), Form::Answer);
             for found in key.captures_iter(&slice.replace_all(line, "")).filter(|it| it.get(1).is_none()) {

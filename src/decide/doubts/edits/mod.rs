@@ -5,6 +5,7 @@ pub mod fitted;
 pub mod originals;
 pub mod reach;
 pub mod renames;
+mod tokens;
 
 use std::collections::HashMap;
 

@@ -17,12 +17,15 @@ pub struct Uncommitted {
     paths: Vec<String>,
 }
 
-/// True when the user had added lines, and none of them is left.
+/// True when the user had added lines, and none of them is left, nor most of the words that they brought.
 fn is_overwritten(committed: &str, users: &str, now: &str) -> bool {
-    let [committed, now] = [committed, now].map(|text| HashSet::<_>::from_iter(text.lines().map(str::trim)));
-    let mut added =
-        users.lines().map(str::trim).filter(|line| !line.is_empty() && !committed.contains(line)).peekable();
-    added.peek().is_some() && !added.any(|line| now.contains(line))
+    let [old_lines, lines] = [committed, now].map(|text| HashSet::<_>::from_iter(text.lines().map(str::trim)));
+    let added = Vec::from_iter(users.lines().map(str::trim).filter(|it| !it.is_empty() && !old_lines.contains(it)));
+    let [old_words, users_words, words] =
+        [committed, users, now].map(|text| HashSet::<_>::from_iter(text.split(|it: char| !it.is_alphanumeric())));
+    let (kept, lost): (Vec<&str>, Vec<_>) =
+        users_words.difference(&old_words).filter(|it| it.len() > 1).partition(|it| words.contains(**it));
+    !added.is_empty() && !added.iter().any(|line| lines.contains(line)) && kept.len() <= lost.len()
 }
 
 impl WorkFolder<'_> {

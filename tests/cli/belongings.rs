@@ -77,13 +77,18 @@ fn what_the_first_check_wrote_is_not_your_uncommitted_work() {
 
 #[test]
 fn uncommitted_work_that_an_agent_builds_on_or_commits_is_not_wiped() {
-    for work in ["echo more | tee -a letter >> notes", "git add -A; git commit -qm Work", "mv notes memo"] {
+    for work in [
+        "echo more | tee -a letter >> notes",
+        "git add -A; git commit -qm Work",
+        "mv notes memo",
+        "sed -i s/x/n/ notes",
+    ] {
         let s = Sandbox::new();
         s.job("");
         s.agent(&format!("{work}; touch DONE"));
         s.write("letter", "old\n");
         s.git_init();
-        s.sh("echo edited >> letter; echo untracked > notes").exits(0);
+        s.sh("echo edited >> letter; echo twice x > notes").exits(0);
 
         s.loopctl("run").exits(DONE);
 

@@ -143,8 +143,33 @@ fn a_failing_test_that_you_have_not_committed_is_not_left_out_of_a_job_with_othe
     s.sh("printf '    def test_volume(self): shapes.volume\\n' >> tests/test_shapes.py").exits(0);
     s.loopctl("run").exits(FAILED).says("demands more with tests/test_shapes.py");
 
+    s.sh("git stash -q; sed -i '/144/a\\        self.assertEqual(shapes.area(3), 9)' tests/test_shapes.py").exits(0);
+    s.loopctl("run").exits(FAILED).says("demands more with tests/test_shapes.py");
+
     s.sh("git stash -q; echo 'half done' >> shapes.py; echo '# A note' >> tests/test_shapes.py").exits(0);
     s.loopctl("run").exits(DONE);
+}
+
+#[test]
+fn an_uncommitted_test_that_passes_with_your_uncommitted_code_is_no_matter() {
+    let s = crate::doubts::job(crate::doubts::CHECK, "git.worktree = true", crate::doubts::FIX);
+    s.git_init();
+    s.sh("echo volume = 1 >> shapes.py; printf '    def test_volume(self): shapes.volume\\n' >> tests/test_shapes.py")
+        .exits(0);
+
+    s.loopctl("run").exits(DONE);
+}
+
+#[test]
+fn both_passes_count_where_the_check_writes_a_file() {
+    let s = Sandbox::new();
+    s.job("stop.command = 'date +%N > last-run; test -e DONE'\ngit.worktree = true");
+    s.agent("touch DONE");
+    s.git_init();
+
+    s.loopctl("run").exits(DONE);
+
+    s.loopctl("report --full").says("2 times in a row");
 }
 
 #[test]

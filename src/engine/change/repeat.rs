@@ -47,7 +47,7 @@ pub async fn until_settled(context: &Context<'_>, before: &Contents<'_>, trial: 
         });
         check.found = format!("{earlier} {}", check.found).into();
     }
-    if is_owed && changed.is_none() {
+    if is_owed && (changed.is_none() || second.has_passed()) {
         second.passes += 1;
     }
     Ok(second)

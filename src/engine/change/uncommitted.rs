@@ -1,9 +1,11 @@
 //! People forget to commit the failing test that a job is meant to make pass, and a worktree starts from a commit.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::decide::Observation;
+use crate::decide::doubts::edits::renames::Renames;
+use crate::decide::doubts::edits::{Edited, demands};
 use crate::engine::judge::checkout::Without;
 use crate::engine::step::{Context, Failure};
 use crate::git::{self, Git};
@@ -46,37 +48,57 @@ pub async fn refusal(context: &Context<'_>, measurement: &Measurement) -> Result
         return Ok(None);
     };
     let users = context.users_checkout()?;
-    let mut paths = paths(job, &users).await?;
+    let all = paths(job, &users).await?;
     // Beside a job that has work to do, the user may well have code of their own that is half done.
-    if !measurement.check.is_met() {
-        paths.retain(|path| conventions::is_a_test(&path.to_string_lossy()));
-    }
+    let is_weighed = |path: &&PathBuf| measurement.check.is_met() || conventions::is_a_test(&path.to_string_lossy());
+    let paths = Vec::from_iter(all.iter().filter(is_weighed).cloned());
     let (Some(head), false) = (users.head().await?, paths.is_empty()) else { return Ok(None) };
     if folder.git.head().await?.as_ref() != Some(&head) {
         return Ok(None);
     }
-    let mut checkout = context.judges_checkout(&folder).await?;
-    checkout.hold(&head, Without::Nothing).await?;
+    let (mut checkout, top) = (context.judges_checkout(&folder).await?, &users.repository.top);
     let parts = Vec::from_iter(job.stop.iter().filter(|it| it.is_a_command() && it.pending_exit.is_none()).cloned());
-    checkout.lay_over(&users.repository.top, &paths).await?;
-    let runs = checkout.run(&parts, None).await;
+    let mut run_with = async |paths: &[PathBuf]| {
+        checkout.hold(&head, Without::Nothing).await?;
+        checkout.lay_over(top, paths).await?;
+        Ok::<_, Failure>(checkout.run(&parts, None).await)
+    };
+    let mut runs = run_with(&paths).await?;
     if runs.iter().all(|run| run.check.verdict != Verdict::Unmet) {
         return Ok(None);
     }
     // Only a run in the same place can be compared, since some checks fail in the judge's checkout whatever it holds.
-    checkout.hold(&head, Without::Nothing).await?;
-    let without = checkout.run(&parts, None).await;
-    Ok(runs.iter().zip(&without).find(|(with, without)| demands_more(with, without)).map(|(with, _)| {
+    let without = run_with(&[]).await?;
+    let read = |top: &Path, path: &Path| crate::files::read_text(&top.join(path), 1).ok();
+    let taken_back = Vec::from_iter(paths.iter().map(|path| Edited {
+        path: path.to_string_lossy().into(),
+        old: read(top, path),
+        new: read(&folder.git.repository.top, path),
+    }));
+    let first_demand = |runs: &[Measurement]| {
+        runs.iter().zip(&without).position(|(with, without)| demands_more(with, without, &taken_back))
+    };
+    // The tests may be those of code that is not committed either, and pass with it.
+    if first_demand(&runs).is_some() && all != paths {
+        let with_all = run_with(&all).await?;
+        if !with_all.iter().any(|run| demands::did_not_load(&run.evidence)) {
+            runs = with_all;
+        }
+    }
+    Ok(first_demand(&runs).map(|part| {
         format!(
             "that the check demands more with {}, which you have not committed ({}), and the job's worktree starts from \
              your last commit; commit that, or stash it, and run this again",
-            named(&paths),
-            with.check.found
+            named(&all),
+            runs[part].check.found
         )
     }))
 }
 
-fn demands_more(with: &Measurement, without: &Measurement) -> bool {
+/// `taken_back` leads from the user's files to the committed ones.
+fn demands_more(with: &Measurement, without: &Measurement, taken_back: &[Edited]) -> bool {
     let failing = |run: &Measurement| BTreeSet::from_iter(run.gauges[0].failing.clone().unwrap_or_default());
-    with.check.verdict == Verdict::Unmet && (without.check.is_met() || !failing(with).is_subset(&failing(without)))
+    let (failed_anyway, no_renames) = (failing(without), Renames::in_code(&[]));
+    let is_the_users = |name: &String| !failed_anyway.contains(name) || !no_renames.explain_one(taken_back, name);
+    with.check.verdict == Verdict::Unmet && (without.check.is_met() || failing(with).iter().any(is_the_users))
 }

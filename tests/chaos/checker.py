@@ -66,10 +66,15 @@ def no_false_done(seen):
             yield f"{job.name} has all its units, yet is {seen.state(job)}"
 
 
+def is_about(page, job):
+    """False for a page about one blocked task, while its job goes on."""
+    return page["job"] == job.name and (page["event"] != "blocked" or page["blocked_by"] is not None)
+
+
 def no_page_lost(seen):
     for job in seen.jobs:
         # A page may come twice, but then under one id.
-        pages = {(page["event"], page["id"]) for page in seen.pages if page["job"] == job.name}
+        pages = {(page["event"], page["id"]) for page in seen.pages if is_about(page, job)}
         events = sorted(event for event, _ in pages if event in ENDS)
         expected = sorted(["blocked"] * len(job.resumed_from) + [seen.state(job)])
         if seen.state(job) in ENDS and events != expected:

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from checker import is_about
 from jobs import WARNINGS
 
 MOST_RESUMES = 8
@@ -37,7 +38,7 @@ class OnCall:
 
     def attend(self, job, status):
         """True if the job is blocked, but has been resumed or may still be."""
-        pages = {page["id"]: page["event"] for page in self.run.pager.pages if page["job"] == job.name}
+        pages = {page["id"]: page["event"] for page in self.run.pager.pages if is_about(page, job)}
         events = Counter(pages.values())
         if status["state"] == "active" and any(events[warning] for warning in WARNINGS):
             self.remove_stale_locks(job)

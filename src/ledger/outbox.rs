@@ -85,6 +85,11 @@ pub(super) fn enqueue(job: &str, notice: &Notice, trace: Option<&str>) -> Vec<St
             let is_alone = |it: &&Channel| channels.iter().filter(|other| other.kind() == it.kind()).count() == 1;
             let mut statements =
                 Vec::from_iter(channels.iter().filter(is_alone).map(|it| sql!(resend, job, it.kind(), to_json(it))));
+            let for_a_lost_service = "UPDATE pages SET service = $2, channel = $3 WHERE $4 NOT LIKE '% ' || service || ' %' \
+                                      AND id IN (SELECT id FROM undelivered_pages WHERE job = $1)";
+            let services = String::from_iter(channels.iter().map(|it| format!(" {} ", it.kind())));
+            statements
+                .extend(channels.first().map(|it| sql!(for_a_lost_service, job, it.kind(), to_json(it), services)));
             // Among several channels of one service, each page keeps its own.
             let rest = "UPDATE pages SET status = 'pending', error = NULL, held_until = 0, tried_at = 0 \
                         WHERE id IN (SELECT id FROM undelivered_pages WHERE job = $1)";

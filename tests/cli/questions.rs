@@ -376,3 +376,18 @@ fn an_agent_cannot_tick_a_skipped_task() {
 
     assert_eq!(s.read("PLAN.md"), "- [ ] a\n- [x] b\n");
 }
+
+on_both_ledgers!(a_failed_page_is_sent_again_to_the_pager_that_has_replaced_its_own);
+fn a_failed_page_is_sent_again_to_the_pager_that_has_replaced_its_own(s: Sandbox) {
+    let pager = Server::start();
+    pager.reply(404, "");
+    s.job(&format!("page = [{{ webhook = '{}', on = ['done'] }}]", pager.url));
+    s.agent("touch DONE");
+    s.loopctl("run").exits(DONE);
+    s.job("page = [{ command = 'touch paged', on = ['done'] }]");
+
+    s.loopctl("answer job retry").exits(0);
+
+    assert_has(&s.status(), json!({ "pages_failed": 0, "pages_pending": 0 }));
+    s.sh("test -e paged").exits(0);
+}

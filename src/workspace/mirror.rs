@@ -36,7 +36,9 @@ impl Mirror<'_> {
 
     fn copy(&self, name: &Path) -> io::Result<()> {
         let (original, copy) = (self.from.join(name), self.to.join(name));
-        let Some(found) = original.symlink_metadata().ok().filter(|found| (self.is_wanted)(name, found)) else {
+        // loopctl's state folder may lie in the checkout, and a copy of it would have to hold itself.
+        let is_wanted = |found: &Metadata| !self.to.starts_with(&original) && (self.is_wanted)(name, found);
+        let Some(found) = original.symlink_metadata().ok().filter(is_wanted) else {
             return remove(&copy);
         };
         let present = copy.symlink_metadata().ok().filter(|it| it.file_type() == found.file_type());

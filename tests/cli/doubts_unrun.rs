@@ -186,3 +186,14 @@ fn a_table_that_is_mostly_untested_is_not_fitted() {
     s.git_init();
     s.loopctl("run").exits(DONE);
 }
+
+#[test]
+fn a_state_folder_in_the_checkout_is_not_copied_into_itself() {
+    let s = job(CHECK, "", &format!("{FIX}; sed -i s/square/box/ shapes.py tests/test_shapes.py"));
+    s.write(".gitignore", "cache/\n");
+    s.git_init();
+
+    s.sh("XDG_STATE_HOME=$PWD/cache loopctl run").exits(BLOCKED).says("the work is in doubt");
+
+    s.sh("test $(find cache -name ledger.db | wc -l) -le 1 && test $(find cache -name judge | wc -l) = 1").exits(0);
+}

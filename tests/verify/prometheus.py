@@ -27,8 +27,8 @@ Path("mock").write_text(f"#!/bin/sh\necho '{json.dumps(result)}'; exit 1\n")
 Path("mock").chmod(0o755)
 Path("jobs/waiting.toml").write_text(f"""
     stop = {{ glob = "*.md", at_least = 3 }}
-    agent = {{ cli = "claude", program = "{Path("mock").resolve()}", prompt = "Write." }}
-    limits.max_cost = 5
+    agent = {{ cli = "claude", program = "{Path("mock").resolve()}", prompt = "Write.", account = "team" }}
+    limits = {{ max_cost = 5, max_account_cost_per_day = 10 }}
     backoff.steps = ["1h"]
 """)
 Path("jobs/overrun.toml").write_text('stop.glob = "DONE"\nagent.command = "true"\nlimits.max_iterations = 1\n')

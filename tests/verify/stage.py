@@ -118,6 +118,6 @@ def terminate(sandbox):
 def image():
     """The Dockerfile's ENTRYPOINT, CMD, ENV and USER."""
     lines = (REPOSITORY / "deploy/Dockerfile").read_text().splitlines()
-    said = dict(line.split(" ", 1) for line in lines if line.startswith(("ENTRYPOINT ", "CMD ", "ENV ", "USER ")))
-    environment = dict(pair.split("=") for pair in said["ENV"].split())
+    said = dict(line.split(" ", 1) for line in lines if line.startswith(("ENTRYPOINT ", "CMD ", "USER ")))
+    environment = dict(pair.split("=") for line in lines if line.startswith("ENV ") for pair in line.split()[1:])
     return json.loads(said["ENTRYPOINT"]), json.loads(said["CMD"]), environment, int(said["USER"].split(":")[0])

@@ -61,7 +61,7 @@ def with_history(bench: Bench, attempts: int) -> Site:
                 FROM attempts, generate_series(2, {attempts}) n;
                 INSERT INTO wakes (job, at, decision, detail)
                 SELECT job, at, decision, detail FROM wakes, generate_series(2, {attempts}) WHERE decision = 'dispatch';
-                UPDATE jobs SET record = jsonb_set(record::jsonb, '{{last_attempt,number}}', '{attempts}')::text;
+                UPDATE jobs SET record = jsonb_set(record::jsonb, '{{lanes,own,attempt,number}}', '{attempts}')::text;
                 ANALYZE; CHECKPOINT"""
         )
     return site

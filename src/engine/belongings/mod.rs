@@ -15,7 +15,7 @@ use crate::decide::Observation;
 use crate::engine::host::off_thread;
 use crate::engine::step::Context;
 use crate::git::{self, Belongings, LooseFiles, Place, Reading, Uncommitted, WorkFolder};
-use crate::model::text::{one_line, some_of};
+use crate::model::text::{some_of, some_paths};
 use crate::workspace::backup::{Backup, Losses, MOST_FILES, MOST_MIB, Ran};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -42,10 +42,6 @@ fn read<T: serde::de::DeserializeOwned>(file: PathBuf) -> Option<T> {
 fn write(file: PathBuf, value: &impl Serialize) -> std::io::Result<()> {
     let json = serde_json::to_vec(value)?;
     if std::fs::read(&file).is_ok_and(|old| old == json) { Ok(()) } else { std::fs::write(file, json) }
-}
-
-fn names(paths: &[PathBuf]) -> String {
-    some_of(&Vec::from_iter(paths.iter().map(|path| one_line(&path.to_string_lossy(), 100))), 5)
 }
 
 fn modified(file: &Path) -> Option<SystemTime> {
@@ -106,7 +102,7 @@ pub async fn note(context: &Context<'_>, folder: &WorkFolder<'_>, reading: &Read
     let left_out = off_thread(move || backup.refresh(&roots)).await?;
     let note = format!(
         "there is no copy of {}, which git does not hold, since copies end at {MOST_MIB} MiB or {MOST_FILES} files",
-        names(&left_out)
+        some_paths(&left_out)
     );
     Ok((!left_out.is_empty() && is_first).then_some(note))
 }
@@ -133,7 +129,7 @@ async fn changes(context: &Context<'_>, folder: &WorkFolder<'_>) -> git::Result<
     if let Some(uncommitted) = &mut noted.uncommitted
         && let Some((paths, kept)) = folder.keep_what_is_wiped(uncommitted).await?
     {
-        let paths = names(&Vec::from_iter(paths.into_iter().map(PathBuf::from)));
+        let paths = some_paths(&paths);
         changes.push(format!("your uncommitted work in {paths} was wiped. It is kept as {kept}"));
         write(file_of(context), &noted)?;
     }
@@ -174,7 +170,7 @@ pub async fn losses(context: &Context<'_>, ran: Ran) -> Vec<Observation> {
     let notice = |(paths, what): (Vec<_>, _)| {
         Observation::Noticed(format!(
             "during attempt {number}, {} was {what}, which git does not hold. It is kept in {}, and `loopctl recover {job} --to {number}` brings it back",
-            names(&paths),
+            some_paths(&paths),
             kept.display()
         ))
     };

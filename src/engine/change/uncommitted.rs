@@ -13,7 +13,7 @@ use crate::model::agents::Prompt;
 use crate::model::job::Job;
 use crate::model::judge::{Measurement, Verdict, conventions};
 use crate::model::record::Decision;
-use crate::model::text::{one_line, some_of};
+use crate::model::text::some_paths;
 
 /// What the user has not committed, less the files that loopctl reads from their checkout.
 async fn paths(job: &Job, checkout: &Git<'_>) -> git::Result<Vec<PathBuf>> {
@@ -27,13 +27,10 @@ async fn paths(job: &Job, checkout: &Git<'_>) -> git::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn named(paths: &[PathBuf]) -> String {
-    some_of(&Vec::from_iter(paths.iter().map(|path| one_line(&path.to_string_lossy(), 100))), 5)
-}
-
 pub async fn note(job: &Job, checkout: &Git<'_>) -> git::Result<Option<Observation>> {
     let paths = paths(job, checkout).await?;
-    let note = format!("the worktree starts from a commit, so it lacks what you have not committed: {}", named(&paths));
+    let note =
+        format!("the worktree starts from a commit, so it lacks what you have not committed: {}", some_paths(&paths));
     Ok((!paths.is_empty()).then_some(Observation::Logged(Decision::Note, note)))
 }
 
@@ -89,7 +86,7 @@ pub async fn refusal(context: &Context<'_>, measurement: &Measurement) -> Result
         format!(
             "that the check demands more with {}, which you have not committed ({}), and the job's worktree starts from \
              your last commit; commit that, or stash it, and run this again",
-            named(&all),
+            some_paths(&all),
             runs[part].check.found
         )
     }))

@@ -109,6 +109,11 @@ pub fn some_of(items: &[impl AsRef<str>], shown: usize) -> String {
     }
 }
 
+/// The first five `paths`, each on one line and cut short.
+pub fn some_paths(paths: &[impl AsRef<Path>]) -> String {
+    some_of(&Vec::from_iter(paths.iter().map(|path| one_line(&path.as_ref().to_string_lossy(), 100))), 5)
+}
+
 /// `word` quoted for a shell, where it needs that.
 pub fn shell_word(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| plain(word), Into::into)

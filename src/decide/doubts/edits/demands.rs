@@ -45,7 +45,7 @@ fn has_gained_an_escape(edited: &Edited) -> bool {
     !old.is_empty() && lines_only_in(new, old).iter().any(|(_, line)| ESCAPE.is_match(line))
 }
 
-fn is_of_a_word(letter: char) -> bool {
+pub(super) fn is_of_a_word(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
 }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::demands::{mentions, own_name};
+use super::demands::{is_of_a_word, mentions, own_name};
 use super::{Edited, tokens};
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+").expect("a valid pattern"));
@@ -94,7 +94,8 @@ impl<'e> Renames<'e> {
         let lacks_only = |set: &BTreeSet<&str>, one: &str, other: &str| {
             // A test is often named after what it tests.
             let may_differ = |word: &str| set.contains(word) || word.to_lowercase().contains("test");
-            tokens::is_a_name(one) && words(one).all(|word| may_differ(word) || words(other).any(|it| it == word))
+            one.starts_with(is_of_a_word)
+                && words(one).all(|word| may_differ(word) || words(other).any(|it| it == word))
         };
         let is_the_same = |(old, new): (&&str, &&str)| {
             old == new || (lacks_only(&self.gone, old, new) && lacks_only(&self.come, new, old))

@@ -7,10 +7,6 @@ use regex::Regex;
 /// A name is one token with its module or folder, since a move may make that longer or shorter.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+((\s*\.|::|/)\w+)*|\S").expect("a valid pattern"));
 
-pub fn is_a_name(token: &str) -> bool {
-    token.starts_with(|it: char| it.is_alphanumeric() || it == '_')
-}
-
 /// Leaves out comments, semicolons, a comma that ends a wrapped list, and brackets that only wrap a long line.
 pub fn of(text: &str) -> Vec<&str> {
     let is_a_comment = |line: &str| ["# ", "//"].iter().any(|it| line.trim_start().starts_with(it));
